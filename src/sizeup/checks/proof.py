@@ -47,6 +47,11 @@ class Proof(msgspec.Struct, frozen=True, kw_only=True):
     remedy: str = ""
     notes: tuple[str, ...] = ()
     unseen: tuple[str, ...] = ()  # the changed files that no check reads
+    change: Literal["prose", "tests", "code"] = "code"  # the most that the change touches
+    passing: tuple[str, ...] = ()  # the tests that were seen to pass with the change
+    new_tests: tuple[str, ...] = ()  # those of them that the change adds
+    # The tests that fail without the change, or the step where its runner names no test.
+    fail_without: tuple[str, ...] = ()
 
 
 def of_prose(request: Request | None, files: Sequence[File]) -> Proof:

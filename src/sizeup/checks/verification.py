@@ -29,6 +29,7 @@ from sizeup.checks.manifests import Tree
 from sizeup.checks.proof import Proof
 from sizeup.checks.recipes import Recipe
 from sizeup.checks.results import CheckResult
+from sizeup.checks.steps import NotRun
 from sizeup.config.settings import Settings
 from sizeup.request import Request
 from sizeup.text import one_line, some, tail
@@ -97,6 +98,8 @@ class Checked(msgspec.Struct, frozen=True):
     verdicts: tuple[Verdict, ...] = ()
     ignored: tuple[str, ...] = ()  # new files that no commit holds
     notes: tuple[str, ...] = ()
+    not_run: tuple[NotRun, ...] = ()
+    old_failures: tuple[str, ...] = ()  # the tests or checks that fail on the base too
 
     @property
     def failed(self) -> list[Verdict]:

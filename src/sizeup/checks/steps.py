@@ -1,0 +1,60 @@
+"""A project's checks as data: jobs, their steps, and the steps that are left to CI."""
+
+from typing import Literal
+
+import msgspec
+
+from sizeup.workspace.service_records import Service
+
+POSIX_SHELL = ("/bin/sh", "{0}")
+
+
+class CiStep(msgspec.Struct, frozen=True, kw_only=True):
+    """One command of the project's, as it is written."""
+
+    command: str
+    source: str = ""  # where it is written, such as ".github/workflows/ci.yml: test"
+    folder: str = ""
+    shell: tuple[str, ...] = POSIX_SHELL  # {0} stands for a file that holds the command
+    env: dict[str, str] = {}
+    # Set-up only installs. It may download, and is not repeated while its inputs stay the same.
+    role: Literal["setup", "check"] = "check"
+    may_fail: bool = False  # CI goes on after a failure, and the job still passes
+    id: str = ""  # by which later steps of the job name its outputs
+    # The step runs only if this expression holds once the earlier steps have run.
+    condition: str = ""
+    reaches_out: bool = False  # it may publish, so it runs only in a sandbox
+
+    def __str__(self) -> str:
+        command = self.command.strip()
+        return f"cd {self.folder} && {command}" if self.folder else command
+
+
+class Job(msgspec.Struct, frozen=True, kw_only=True):
+    """Steps that run in order, on a fresh checkout."""
+
+    name: str  # unique in a plan, and the same from one commit to the next
+    steps: tuple[CiStep, ...]
+    services: tuple[Service, ...] = ()
+    versions: dict[str, str] = {}  # of the tools that CI sets up, such as {"python": "3.12"}
+    needs: tuple[str, ...] = ()  # earlier jobs whose files it uses
+    # CI's own filters, in GitHub's syntax. A job with neither is for every change.
+    paths: tuple[str, ...] = ()
+    paths_ignore: tuple[str, ...] = ()
+
+
+class NotRun(msgspec.Struct, frozen=True):
+    """A step of the project's CI that was left out."""
+
+    step: str
+    source: str
+    reason: str
+
+
+class CheckPlan(msgspec.Struct, frozen=True, kw_only=True):
+    jobs: tuple[Job, ...] = ()
+    not_run: tuple[NotRun, ...] = ()
+    # Those of `not_run` that may well be checks which can run here. Only a recipe can tell.
+    unsettled: tuple[NotRun, ...] = ()
+    sources: tuple[str, ...] = ()  # the files that the plan was read from
+    from_ci: bool = False
