@@ -2,15 +2,16 @@
 
 import glob
 import os
+import tempfile
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
 from functools import cached_property
 from typing import Any, Self
 
-from sizeup import process
+from sizeup import locks, process
 from sizeup.config.settings import Settings
-from sizeup.environment import child_env
+from sizeup.environment import child_env, data_dir
 from sizeup.errors import SizeupError
 from sizeup.workspace import commits, objects, run_refs
 from sizeup.workspace.checkout import Checkout
@@ -18,6 +19,7 @@ from sizeup.workspace.commits import CommitRefused, Committer, Hooks
 from sizeup.workspace.files import is_file, unshare
 from sizeup.workspace.git import Repo, git
 from sizeup.workspace.pool import Slot
+from sizeup.workspace.service_records import Service
 from sizeup.workspace.start import Start
 from sizeup.workspace.worktree import Worktree
 
@@ -187,10 +189,47 @@ class Workspace:
         with self._work.files.writing():
             yield
 
+    @property
+    def confined(self) -> bool:
+        """Whether `run` starts its commands in a sandbox."""
+        return self.confine is not None
+
+    @cached_property
+    def scratch_dir(self) -> str:
+        """A folder with a short path, outside the files, that both we and commands can write."""
+        assert self._held, "The workspace is closed."
+        folder = tempfile.TemporaryDirectory(prefix="sizeup-", ignore_cleanup_errors=True)
+        return os.path.realpath(self._held.enter_context(folder))
+
+    def use_services(self, services: Sequence[Service]) -> None:
+        """Ends what earlier commands left running, and starts these servers with no data."""
+
+    def withheld(self, output: str) -> str | None:
+        """What the sandbox kept from a command that failed with `output`, and how to admit it."""
+        return None
+
+    @contextmanager
+    def round_of_checks(self, stop: threading.Event | None = None) -> Iterator[None]:
+        """Wraps a round. Without a sandbox, rounds share the machine's ports and take turns."""
+        lock = None
+        while not (self.confined or lock or (stop and stop.is_set())):
+            lock = locks.try_hold(os.path.join(data_dir(), "checks.lock"), timeout=0.2)
+        with lock or nullcontext():
+            yield
+
     def run(
-        self, command: Command, env: Mapping[str, str] = {}, folder: str = "", **limits: Any
+        self,
+        command: Command,
+        env: Mapping[str, str] = {},
+        folder: str = "",
+        *,
+        downloads: bool = False,
+        **limits: Any,
     ) -> process.Exit:
-        """Runs the project's own code: set-up, a check or a preview. `limits` are process.run's."""
+        """Runs the project's own code: set-up, a check or a preview. `limits` are process.run's.
+
+        Set-up `downloads`: it may fetch from more than the package indexes.
+        """
         variables = child_env({**self.env, **env})
         # An install before any of a stranger's work runs only the user's own code.
         if self.confine and (self._exposed or not self._installing):
