@@ -43,7 +43,7 @@ def test_a_prompt_never_starts_like_a_command(ask, prompt):
         ("exit 75", "limit", "75"),
         ("exit 77", "auth", "77"),
         ("yes $(seq 500)", "error", "over 4,000,000 characters"),
-        ("cat /dev/zero >&2", "error", "over 256 MB"),
+        ("cat /dev/zero >&2", "error", "over 1 GB"),
     ],
 )
 def test_failures_come_from_how_it_ended(ask, line, kind, cause):

@@ -35,6 +35,14 @@ def test_a_large_input_is_fed_while_output_is_read():
     assert lines == ["é"] * 500_000
 
 
+def test_blocks_hold_whole_lines_and_are_not_held_to_the_limit_on_lines():
+    blocks = []
+    lines = output.MAX_LINES + 1
+    done = run(f"yes é | head -n {lines}; printf 'a\\r\\nb'", on_text=blocks.append)
+    assert (done.ended, "".join(blocks)) == ("exit", "é\n" * lines + "a\nb\n")
+    assert all(block.endswith("\n") for block in blocks) and len(blocks) < lines / 100
+
+
 def test_a_program_need_not_read_its_input():
     assert run("exit 0", stdin="x" * 5_000_000).code == 0
 
@@ -137,7 +145,7 @@ def test_a_detached_program_has_a_session_of_its_own(tmp_path, monkeypatch):
 @given(st.lists(st.binary(max_size=20) | st.sampled_from([b"\n", b"\r\n", b"\xc3", b"\xa9"])))
 def test_lines_do_not_depend_on_how_the_bytes_arrive(chunks):
     def cut(pieces):
-        lines = output.Lines((seen := []).append)
+        lines = output.Lines((seen := []).append, None)
         for piece in pieces:
             lines.add(piece)
         lines.finish()

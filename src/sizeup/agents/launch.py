@@ -147,7 +147,7 @@ def cut_short(name: str, call: Call, ended: str) -> Failure | None:
         cause = f"{name} did not finish within {duration(call.timeout)}."
         return Failure("timeout", cause, f"Raise {setting} if it needs longer.")
     if ended == "flood":
-        cause = f"{name} was stopped for printing over 256 MB or two million lines."
+        cause = f"{name} was stopped for printing over 1 GB or two million lines."
         return Failure("error", cause, _see_log(call))
     return Failure("stopped", f"{name} was stopped.") if ended == "stopped" else None
 

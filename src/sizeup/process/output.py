@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 from contextlib import suppress
 
-MAX_BYTES = 256 << 20
+MAX_BYTES = 1 << 30
 MAX_LINES = 2_000_000  # counted only where each line costs a callback
 MAX_LINE = 16 << 20  # an agent's event can carry a whole picture
 MAX_LOG = 16 << 20
@@ -12,37 +12,46 @@ TAIL = 256 << 10
 
 
 class Stop(Exception):
-    """Raised by `on_line` to end the program, whose later lines are not wanted."""
+    """Raised by a callback to end the program, whose later lines are not wanted."""
 
 
 class Lines:
-    """Cuts chunks into lines for a callback. A line over the limit loses its end."""
+    """Cuts chunks at line ends, for the callbacks. A line over the limit loses its end."""
 
-    def __init__(self, on_line: Callable[[str], object]) -> None:
-        self.count = 0
+    def __init__(
+        self, on_line: Callable[[str], object] | None, on_text: Callable[[str], object] | None
+    ) -> None:
+        self.count = 0  # of the lines given to `on_line`
         self.stopped = False
         self._on_line = on_line
+        self._on_text = on_text
         self._partial = bytearray()
 
     def add(self, chunk: bytes) -> None:
-        first, *later = chunk.split(b"\n")
+        first, line_end, later = chunk.partition(b"\n")
         self._partial += first[: MAX_LINE - len(self._partial)]
-        if later:
-            whole, self._partial = self._partial, bytearray(later.pop())
-            self._deliver(whole)
-            for line in later:
-                self._deliver(line)
+        if line_end:
+            cut = later.rfind(b"\n") + 1
+            block, self._partial = self._partial + line_end + later[:cut], bytearray(later[cut:])
+            self._deliver(block)
 
     def finish(self) -> None:
         if self._partial:
-            self._deliver(self._partial)
+            self._deliver(self._partial + b"\n")
 
-    def _deliver(self, line: bytes | bytearray) -> None:
-        self.count += 1
+    def _deliver(self, block: bytearray) -> None:
         if self.stopped or self.count > MAX_LINES:
             return
+        text = block.decode(errors="replace")
+        if "\r" in text:  # This test is far quicker than a replacement that finds nothing.
+            text = text.replace("\r\n", "\n")
         try:
-            self._on_line(line.decode(errors="replace").removesuffix("\r"))
+            if self._on_text:
+                self._on_text(text)
+            if self._on_line:
+                for line in text[:-1].split("\n"):
+                    self.count += 1
+                    self._on_line(line)
         except Stop:
             self.stopped = True
 

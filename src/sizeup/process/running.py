@@ -39,19 +39,23 @@ def run(
     process_dir: str | None = None,
     log: str | None = None,
     on_line: Callable[[str], object] | None = None,
+    on_text: Callable[[str], object] | None = None,
     split: bool = False,
 ) -> Exit:
     """Runs a shell line or an argument list. However this ends, so has all that it started.
 
     `env` is the whole environment, or None for `child_env()`. `stdin` is text or a descriptor.
-    Both outputs are read as one, unless `split` gives stdout to `on_line` and stderr to `output`.
+    `on_line` gets each line without its end. `on_text` gets many whole lines at once, each ending
+    in a bare line feed, and so costs little however much is printed. Both outputs are read as
+    one, unless `split` gives stdout to the callbacks and stderr to `output`.
     `process_dir` is the folder in which `reap` finds the processes, should we be killed.
     """
     began = time.monotonic()
     if stop and stop.is_set():
         return Exit(-1, "", "stopped", 0.0)
     with ExitStack() as stack:
-        pipes = _Pipes(stack, log, on_line)
+        lines = output.Lines(on_line, on_text) if on_line or on_text else None
+        pipes = _Pipes(stack, log, lines)
         tree = Tree(process_dir)
         try:
             try:
@@ -104,11 +108,9 @@ def detach(module: str, *args: str) -> "subprocess.Popen[bytes]":
 class _Pipes:
     """One child's input, output and exit, served by one selector."""
 
-    def __init__(
-        self, stack: ExitStack, log: str | None, on_line: Callable[[str], object] | None
-    ) -> None:
+    def __init__(self, stack: ExitStack, log: str | None, lines: output.Lines | None) -> None:
         self.tail = output.Tail()
-        self.lines = output.Lines(on_line) if on_line else None
+        self.lines = lines
         self._log = output.Log(log) if log else None
         if self._log:
             stack.callback(self._log.close)
