@@ -8,8 +8,9 @@ from tests.support.repos import Project
 
 
 @pytest.fixture
-def stored():
-    return Path(__file__).with_name("stored")
+def stored(request):
+    """What the release that the test module names in `RELEASE` wrote."""
+    return Path(__file__).with_name("stored") / request.module.RELEASE
 
 
 @pytest.fixture

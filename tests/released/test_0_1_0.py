@@ -1,18 +1,18 @@
-"""What the released program stored opens whole, and the work that it left goes on."""
+"""What 0.1.0 stored opens whole, and the work that it left goes on."""
 
 import json
 import re
 import shutil
-import sqlite3
 import subprocess
 import sys
-from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 from sizeup.batch.fleet import wire
+from tests.released.reading import addition, history, holds, rows
 
+RELEASE = "0.1.0"
 FINISHED = "270102-a53c583f"
 FROM_BACKLOG = "270102-512b8fff"
 PAUSED_QUICK = "270102-1d853349"
@@ -20,30 +20,6 @@ PAUSED_FULL = "270102-d40c588c"
 HOOK_TASK = "270102-b5c1d4d7"
 TAX_COMMIT = "e92e559d2de12c19103f9877b11580967b55414a"
 NOTE = "Keep cart tests in tests/test_total.py."
-
-
-def holds(record, **expected):
-    """Checks these fields, and allows others that a later version adds."""
-    assert {name: record[name] for name in expected} == expected
-
-
-def rows(database, query):
-    with closing(sqlite3.connect(database)) as db:
-        db.row_factory = sqlite3.Row
-        return [dict(row) for row in db.execute(query)]
-
-
-def history(shop):
-    return shop.path / ".git/sizeup/history.db"
-
-
-def addition(module, name, value):
-    """An agent's rule that appends a constant to a module, and writes its test."""
-    test = f"from shop import {module}\n\n\ndef test_it():\n    assert {module}.{name} == {value}\n"
-    return {
-        "write": {f"tests/test_{module}.py": test},
-        "shell": f"echo '{name} = {value}' >> shop/{module}.py",
-    }
 
 
 def test_every_row_of_the_history_is_kept(shop, tmp_path):
