@@ -1,14 +1,13 @@
 """Describes the answer that a stage wants, and finds it in what an agent wrote."""
 
-import json
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from typing import Any, TypeVar
 
 import msgspec
 from msgspec import inspect
 
+from sizeup.agents import lenient_json
 from sizeup.errors import SizeupError
 
 T = TypeVar("T")
@@ -20,15 +19,7 @@ MAX_CHARS = 4_000_000
 MAX_DEPTH = 64
 _MAX_TRIES = 2_000
 _OPENING = re.compile(r'\{\s*+["}]')
-# A fence shows that the quote was a stray one.
-_STRING = r'"(?>(?:[^"\\\n]++|\\.|\n(?!```))*)"'
-_TOKEN = re.compile(rf'{_STRING}|["{{}}]', re.DOTALL)
-_SLIP = re.compile(rf'{_STRING}|".*|,(?=\s*+[\]}}])', re.DOTALL)
-_ESCAPE = re.compile(r"""\\(?:u[0-9a-fA-F]{4}|["\\/nrt])|(?P<odd>\\.)""", re.DOTALL)
-_PUNCTUATION = re.compile(r"""\\u[0-9a-f]{4}|[^!-~]|["',\\]""")
-_MAX_REPAIRED = 100_000  # characters
-_NOTHING = ("", "none", "null", "n/a")
-_CONTROL_ESCAPES = {code: f"\\u{code:04x}" for code in range(32)}
+_TOKEN = re.compile(rf'{lenient_json.STRING}|["{{}}]', re.DOTALL)
 _KEPT = {"type", "description", "enum", "minimum", "maximum", "minItems", "maxItems"}
 _JSON_TYPES = {str: "string", int: "integer"}
 
@@ -67,14 +58,19 @@ def schema(kind: type) -> dict[str, Any]:
     return dict(inline(whole))
 
 
-def parse(text: str, kind: type[T]) -> T:
-    """The last JSON object in `text` that is a `kind`, be it bare, fenced or amid prose."""
+def parse(text: str, kind: type[T], *, drop_unfit: bool = False) -> T:
+    """The last JSON object in `text` that is a `kind`, be it bare, fenced or amid prose.
+
+    `drop_unfit` is for advice, where part of an answer is better than none: an optional field or
+    an item that makes no sense then counts as absent.
+    """
     if len(text) > MAX_CHARS:
         raise BadAnswer(f"The answer is over the limit of {MAX_CHARS:,} characters.")
     problem = ""
     for candidate in reversed(list(_objects(text))):
         try:
-            value = _shaped(_decoded(candidate), inspect.type_info(kind))
+            decoded = lenient_json.decode(candidate)
+            value = lenient_json.fit(decoded, inspect.type_info(kind), drop_unfit)
             answer = msgspec.convert(value, kind, strict=False)
         except (msgspec.DecodeError, RecursionError) as error:
             # An earlier object is likely a draft or an example, and must not stand in for this.
@@ -134,80 +130,6 @@ def _closing(text: str, start: int) -> int | None:
         if token[0] == '"' or depth > MAX_DEPTH:
             break
     return None
-
-
-def _decoded(candidate: str) -> object:
-    """The library mends quotes and commas well. But it also completes what was cut off, and reads
-    `[...]` as an empty list, so its result counts only if every word and bracket is unchanged."""
-    mended = _SLIP.sub(_mend, candidate).encode(errors="replace")
-    try:
-        return msgspec.json.decode(mended)
-    except msgspec.DecodeError:
-        if len(candidate) <= _MAX_REPAIRED:
-            import json_repair  # slow to load, and seldom needed
-
-            with suppress(ValueError):
-                repaired = json.dumps(json_repair.loads(mended.decode()))
-                if _substance(repaired) == _substance(mended.decode()):
-                    return msgspec.json.decode(repaired)
-        raise
-
-
-def _substance(source: str) -> str:
-    plain = re.sub(r"\\u000a", r"\\n", source.lower())
-    return _PUNCTUATION.sub("", plain)
-
-
-def _mend(slip: re.Match[str]) -> str:
-    """Models leave trailing commas, and real line breaks and bare backslashes inside strings."""
-    if slip[0] == ",":
-        return ""
-    string = slip[0]
-    # Beside a backslash that JSON lacks, \b and \f are taken as written too: "\bword\d".
-    if {found["odd"] for found in _ESCAPE.finditer(string)} - {None, "\\b", "\\f"}:
-        string = _ESCAPE.sub(_literal, string)
-    return string.translate(_CONTROL_ESCAPES)
-
-
-def _literal(escape: re.Match[str]) -> str:
-    return "'" if escape[0] == "\\'" else "\\" * bool(escape["odd"]) + escape[0]
-
-
-def _shaped(value: Any, kind: inspect.Type) -> Any:
-    """`value` as `kind` wants it, where only one thing can be meant. The rest is left to fail."""
-    match kind:
-        case inspect.UnionType(types=choices) if value is not None:
-            others = [choice for choice in choices if not isinstance(choice, inspect.NoneType)]
-            return _shaped(value, others[0]) if len(others) == 1 else value
-        case inspect.StructType(fields=fields) if isinstance(value, dict):
-            shaped = dict(value)
-            for field in (field for field in fields if field.encode_name in value):
-                given = shaped.pop(field.encode_name)
-                takes_null = getattr(field.type, "includes_none", False)
-                if given is not None or field.required or takes_null:
-                    shaped[field.encode_name] = _shaped(given, field.type)
-            return shaped
-        case inspect.CollectionType(item_type=item):
-            return [_shaped(one, item) for one in _listed(value)]
-        case inspect.StrType() if type(value) is int:
-            return str(value)
-        case inspect.StrType() if isinstance(value, list) and all(type(v) is str for v in value):
-            return "\n".join(value)
-        case inspect.LiteralType(values=words) if isinstance(value, str) and value not in words:
-            return value.strip().lower()
-    return value
-
-
-def _listed(value: Any) -> list[Any]:
-    """A list, also where it came as null, as one item, as JSON in a string or as "a.py, b.py"."""
-    if not isinstance(value, str):
-        return value if isinstance(value, list) else [] if value is None else [value]
-    if value.strip().rstrip(".").lower() in _NOTHING:
-        return []
-    with suppress(msgspec.DecodeError):
-        return msgspec.json.decode(value, type=list)
-    words = [word.strip() for word in re.split(r"[,\n]", value.strip())]
-    return words if all(re.fullmatch(r"[\w./@+-]+", word) for word in words) else [value]
 
 
 class _Inexpressible(Exception):

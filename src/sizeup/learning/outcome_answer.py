@@ -1,20 +1,20 @@
-"""The outcome answer: the shape that is asked for, and a lenient reading of what comes back."""
+"""The outcome answer: the shape that is asked for, and what is taken from the reply."""
 
 from collections.abc import Mapping
-from typing import Any, get_args
+from typing import Annotated, get_args
 
 import msgspec
 
-from sizeup.agents import answers, lenient_json
+from sizeup.agents import answers
 from sizeup.agents.answers import TEXT, list_of, map_of, record_of
+from sizeup.agents.lenient_json import Line, hints
 from sizeup.learning.generated_skills import harmless
 from sizeup.learning.refinements import MAX_CHARACTERS
 from sizeup.learning.skill_states import Vote
 from sizeup.learning.skill_weights import Verdict
 
 _VOTES: dict[str, Vote] = {"keep": "keep", "keep_and_refine": "keep", "prune": "prune"}
-_VERDICTS: dict[str, Verdict] = {
-    **{verdict: verdict for verdict in get_args(Verdict)},
+_OTHER_VERDICTS: dict[str, Verdict] = {
     **dict.fromkeys(("helpful", "helped", "useful", "highly_effective"), "effective"),
     **dict.fromkeys(("partial", "partially", "somewhat_effective"), "partially_effective"),
     **dict.fromkeys(("unhelpful", "not_effective", "irrelevant", "useless"), "ineffective"),
@@ -44,41 +44,41 @@ class Analysis(msgspec.Struct, frozen=True):
     votes: Mapping[str, Vote] = {}
 
 
-class _Written(msgspec.Struct):
-    skill_effectiveness: Any = None
-    refinements: Any = None
-    generated_skill_verdict: Any = None
+_Sentence = Annotated[str, hints(line=MAX_CHARACTERS)]
+
+
+class _Effectiveness(msgspec.Struct):
+    verdict: Annotated[Verdict, hints(synonyms=_OTHER_VERDICTS)] | None = None
+    evidence: _Sentence = ""
+    learning: _Sentence = ""
+
+
+class _Refinement(msgspec.Struct):
+    skill: Line
+    addition: _Sentence
+
+
+class _Vote(msgspec.Struct):
+    verdict: Annotated[Vote, hints(synonyms=_VOTES)]
+
+
+class _Reply(msgspec.Struct):
+    skill_effectiveness: dict[str, _Effectiveness] = {}
+    refinements: list[_Refinement] = []
+    generated_skill_verdict: dict[str, _Vote] = {}
 
 
 def read(text: str) -> Analysis:
-    written = answers.parse(text, _Written)
-    return Analysis(
-        {
-            name.lower(): judgement
-            for name, said in lenient_json.table(written.skill_effectiveness).items()
-            if (judgement := _judgement(said))
-        },
-        tuple(
-            (lenient_json.line(row.get("skill")).lower(), note)
-            for row in lenient_json.items(written.refinements)
-            if isinstance(row, dict) and (note := _sentence(row.get("addition")))
-        ),
-        {
-            name.lower(): vote
-            for name, said in lenient_json.table(written.generated_skill_verdict).items()
-            if (vote := _VOTES.get(lenient_json.word(lenient_json.first(said, "verdict"))))
-        },
+    reply = answers.parse(text, _Reply, drop_unfit=True)
+    judgements = {}
+    for name, said in reply.skill_effectiveness.items():
+        evidence, learning = harmless(said.evidence), harmless(said.learning)
+        if said.verdict or evidence or learning:
+            judgements[name.lower()] = Judgement(said.verdict or "neutral", evidence, learning)
+    notes = tuple(
+        (refinement.skill.lower(), note)
+        for refinement in reply.refinements
+        if (note := harmless(refinement.addition))
     )
-
-
-def _judgement(said: object) -> Judgement | None:
-    verdict = _VERDICTS.get(lenient_json.word(lenient_json.first(said, "verdict")))
-    details = said if isinstance(said, dict) else {}
-    evidence, learning = _sentence(details.get("evidence")), _sentence(details.get("learning"))
-    if not (verdict or evidence or learning):
-        return None
-    return Judgement(verdict or "neutral", evidence, learning)
-
-
-def _sentence(value: object) -> str:
-    return harmless(lenient_json.line(value, MAX_CHARACTERS))
+    votes = {name.lower(): vote.verdict for name, vote in reply.generated_skill_verdict.items()}
+    return Analysis(judgements, notes, votes)

@@ -1,12 +1,13 @@
-"""The intake answer: the shape that is asked for, and a lenient reading of what comes back."""
+"""The intake answer: the shape that is asked for, and what is taken from the reply."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterable, Mapping
+from typing import Annotated
 
 import msgspec
 
-from sizeup.agents import answers, lenient_json
+from sizeup.agents import answers
 from sizeup.agents.answers import NUMBER, TEXT, list_of, map_of, record_of
+from sizeup.agents.lenient_json import Line, hints, keyword
 from sizeup.records import SKILL_STAGES
 from sizeup.routing.decision import Rule, Rules
 from sizeup.skills.plan import Complexity, GeneratedSkill
@@ -31,11 +32,6 @@ SCHEMA = {
     "required": ["skill_plan"],
 }
 
-_PASSED = {
-    **dict.fromkeys(("true", "pass", "passed", "passes", "yes", "ok"), True),
-    **dict.fromkeys(("false", "fail", "failed", "fails", "no"), False),
-}
-
 
 class Answer(msgspec.Struct, frozen=True, kw_only=True):
     """What the model said. None, or empty, is a question that it left to the offline rules."""
@@ -53,74 +49,74 @@ class Answer(msgspec.Struct, frozen=True, kw_only=True):
     risk_areas: tuple[str, ...] = ()
 
 
-class _Written(msgspec.Struct):
-    skill_plan: dict[str, Any]
-    p_large: Any = None
-    rules: Any = None
-    complexity_assessment: Any = None
-    issue_type: Any = None
-    confidence: Any = None
-    secondary_domains: Any = None
-    skill_rationale: Any = None
-    generated_skills: Any = None
-    review_focus: Any = None
-    risk_areas: Any = None
+_Probability = Annotated[float, msgspec.Meta(ge=0, le=1)]
+
+
+class _Verdict(msgspec.Struct):
+    passed: Annotated[bool, hints(also=("pass", "ok", "verdict", "result"))]
+    evidence: Annotated[str, hints(also=("reason",), line=200)] = ""
+
+
+class _Assessment(msgspec.Struct):
+    score: Annotated[float, msgspec.Meta(ge=0, le=10)]
+    reasoning: Annotated[str, hints(also=("reason",), line=300)] = ""
+
+
+class _Skill(msgspec.Struct):
+    name: Annotated[str, hints(also=("skill",), line=200)]
+
+
+class _Rationale(msgspec.Struct):
+    rationale: Annotated[str, hints(also=("reason",), line=300)]
+
+
+class _NewSkill(msgspec.Struct):
+    content: str
+    name: Line
+    reason: Line = ""
+
+
+class _Reply(msgspec.Struct):
+    skill_plan: dict[str, list[_Skill]]
+    p_large: _Probability | None = None
+    rules: dict[str, _Verdict] = {}
+    complexity_assessment: _Assessment | None = None
+    issue_type: Line = ""
+    confidence: _Probability | None = None
+    secondary_domains: list[Line] = []
+    skill_rationale: dict[str, _Rationale] = {}
+    generated_skills: list[_NewSkill] = []
+    review_focus: list[Line] = []
+    risk_areas: list[Line] = []
 
 
 def read(text: str) -> Answer:
     """Raises BadAnswer only if there is no object with a `skill_plan`."""
-    written = answers.parse(text, _Written)
-    stages = {lenient_json.word(stage): names for stage, names in written.skill_plan.items()}
-    verdicts = {
-        lenient_json.word(rule): said for rule, said in lenient_json.table(written.rules).items()
-    }
+    reply = answers.parse(text, _Reply, drop_unfit=True)
+    stages = {keyword(stage): skills for stage, skills in reply.skill_plan.items()}
+    rules = {keyword(name): Rule(said.passed, said.evidence) for name, said in reply.rules.items()}
+    complexity = None
+    if assessed := reply.complexity_assessment:
+        complexity = Complexity(max(1, round(assessed.score)), assessed.reasoning)
     return Answer(
-        p_large=lenient_json.number(written.p_large, 0, 1),
-        rules={name: rule for name in Rules._fields if (rule := _rule(verdicts.get(name)))},
-        complexity=_complexity(written.complexity_assessment),
-        issue_type=lenient_json.word(written.issue_type).replace("_", "-"),
-        confidence=lenient_json.number(written.confidence, 0, 1),
-        secondary_domains=lenient_json.lines(written.secondary_domains, 5),
-        skill_plan={stage: _names(stages.get(stage)) for stage in SKILL_STAGES},
-        skill_rationale={
-            name: lenient_json.line(lenient_json.first(why, "rationale", "reason"), 300)
-            for name, why in lenient_json.table(written.skill_rationale).items()
+        p_large=reply.p_large,
+        rules={name: rules[name] for name in Rules._fields if name in rules},
+        complexity=complexity,
+        issue_type=keyword(reply.issue_type).replace("_", "-"),
+        confidence=reply.confidence,
+        secondary_domains=_distinct(reply.secondary_domains)[:5],
+        skill_plan={
+            stage: _distinct(skill.name for skill in stages.get(stage, ()))
+            for stage in SKILL_STAGES
         },
+        skill_rationale={name: why.rationale for name, why in reply.skill_rationale.items()},
         generated_skills=tuple(
-            GeneratedSkill(
-                lenient_json.line(row.get("name")), lenient_json.line(row.get("reason")), content
-            )
-            for row in lenient_json.items(written.generated_skills)
-            if isinstance(row, dict) and isinstance(content := row.get("content"), str)
+            GeneratedSkill(new.name, new.reason, new.content) for new in reply.generated_skills
         ),
-        review_focus=lenient_json.lines(written.review_focus, 6),
-        risk_areas=lenient_json.lines(written.risk_areas, 6),
+        review_focus=_distinct(reply.review_focus)[:6],
+        risk_areas=_distinct(reply.risk_areas)[:6],
     )
 
 
-def _names(value: object) -> tuple[str, ...]:
-    names = [lenient_json.first(item, "name", "skill") for item in lenient_json.items(value)]
-    return lenient_json.lines(names, lenient_json.MAX_ITEMS)
-
-
-def _rule(said: object) -> Rule | None:
-    """A verdict given as a boolean, as "fail: why", or as an object."""
-    verdict = lenient_json.first(said, "passed", "pass", "ok", "verdict", "result")
-    if not isinstance(verdict, bool | str):
-        return None
-    head, _, rest = lenient_json.line(str(verdict)).partition(" ")
-    key = head.lower().rstrip(":,.;")
-    if key not in _PASSED or (rest and head.lower() == "no"):  # "no migration needed"
-        return None
-    why = (
-        lenient_json.first(said, "evidence", "reason")
-        if isinstance(said, dict)
-        else rest.lstrip("-— ")
-    )
-    return Rule(_PASSED[key], lenient_json.line(why))
-
-
-def _complexity(said: object) -> Complexity | None:
-    score = lenient_json.number(lenient_json.first(said, "score"), 0, 10)
-    why = lenient_json.first(said, "reasoning", "reason") if isinstance(said, dict) else ""
-    return None if score is None else Complexity(max(1, round(score)), lenient_json.line(why, 300))
+def _distinct(lines: Iterable[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(filter(None, lines)))
