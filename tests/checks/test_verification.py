@@ -8,8 +8,8 @@ import pytest
 from sizeup.checks import recipes, verification
 from sizeup.checks.recipes import Recipe, Step
 from sizeup.checks.verification import Memory
-from sizeup.cli.check import copy_of_checkout
 from sizeup.config import Settings
+from sizeup.pipeline.checkout_check import copy_of_checkout
 from sizeup.request import Request
 
 CART = {"shop/cart.py": "def total_price(prices):\n    return sum(prices)\n"}

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sizeup.pipeline.schemas import read_account
+from sizeup.pipeline.schemas import read_reply
 from tests.pipeline.samples import FIXED, gaps, made
 from tests.support.script import step
 
@@ -101,7 +101,7 @@ def test_an_answer_is_no_way_out_of_a_request_for_a_change(script, run):
 @given(st.text(st.characters(exclude_characters="{}`", exclude_categories=["Cs"])), st.booleans())
 def test_the_prose_before_a_status_is_kept_whole(prose, fence):
     status = json.dumps({"status": "answered"})
-    account = read_account(f"{prose}\n```json\n{status}\n```" if fence else f"{prose}\n{status}")
+    account = read_reply(f"{prose}\n```json\n{status}\n```" if fence else f"{prose}\n{status}")
     assert (account.status, account.whole) == ("answered", prose.strip())
 
 

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sizeup.pipeline import plans
-from sizeup.pipeline.schemas import Plan, Step
+from sizeup.pipeline.schemas import PlanAnswer, StepAnswer
 from sizeup.pipeline.stages.reviewing import fitting_lenses
 
 FILES = st.lists(st.sampled_from(["a.py", "./a.py", "b.py", "c/d.py", "c/", "e.py"]), max_size=2)
@@ -11,8 +11,10 @@ FILES = st.lists(st.sampled_from(["a.py", "./a.py", "b.py", "c/d.py", "c/", "e.p
 
 @given(st.lists(st.tuples(FILES, st.sets(st.integers(0, 7), max_size=2)), max_size=8), st.data())
 def test_a_plan_is_either_faulted_or_built_whole_in_order(rows, data):
-    plan = Plan(tuple(Step(n, "do", tuple(f), tuple(d)) for n, (f, d) in enumerate(rows)))
-    tasks, width = plans.tasks_of(plan), data.draw(st.integers(1, 4))
+    plan = PlanAnswer(
+        tuple(StepAnswer(n, "do", tuple(f), tuple(d)) for n, (f, d) in enumerate(rows))
+    )
+    tasks, width = plans.steps_of(plan), data.draw(st.integers(1, 4))
     while wave := plans.next_wave(tasks, width):
         landed = {task.id for task in tasks if task.status == "landed"}
         tops = [{path[0] for path in task.files} for task in wave]
@@ -25,7 +27,7 @@ def test_a_plan_is_either_faulted_or_built_whole_in_order(rows, data):
 
 
 def test_a_repeated_id_is_a_fault():
-    assert "two steps" in plans.fault(Plan((Step("a", "x"), Step("a", "y"))))
+    assert "two steps" in plans.fault(PlanAnswer((StepAnswer("a", "x"), StepAnswer("a", "y"))))
 
 
 def test_agents_grow_with_complexity():

@@ -67,7 +67,7 @@ def test_a_run_killed_at_any_save_resumes_to_the_same_tree(project, script, shar
         repeated = Counter((call.stage, call.rule) for call in script.calls()) - calls
         unsaved = saved["usage"]["open_calls"] + (saved["phase"] == "build")
         assert repeated.total() <= unsaved, moment
-        finished = [task["id"] for task in saved["tasks"] if task["status"] != "waiting"]
+        finished = [task["id"] for task in saved["plan"]["steps"] if task["status"] != "waiting"]
         again = "".join(call.prompt for call in script.calls()[before:])
         assert not [name for name in finished if f"Your step\n\nMake {name}" in again], moment
         assert project.json("runs")[0]["status"] == "done", moment

@@ -201,7 +201,9 @@ def test_a_workers_report_is_read(stored):
     assert (report.worker, report.base) == ("worker-1", "main")
     assert (state.id, state.ending.status) == ("270102-db32deb1", "done")
     assert (state.request.labels, state.request.trusted) == (("docs",), False)
-    assert [commit.sha for commit in state.commits] == ["44a0923cb542c35d53f71543501ed311cee6e915"]
+    assert [commit.sha for commit in state.work.commits] == [
+        "44a0923cb542c35d53f71543501ed311cee6e915"
+    ]
     assert (record.issue_type, record.branch) == ("documentation", "sizeup/270102-db32deb1")
     spans = [(span.stage, span.prompt_tokens) for span in report.spans]
     assert spans == [("build", 1036), ("check", 0)]

@@ -50,7 +50,7 @@ class Blocker(msgspec.Struct, frozen=True):
     @classmethod
     def of(cls, repo: Repo, run_id: str) -> "Blocker":
         state = Folder(repo, run_id).load()
-        return cls(run_id, state.start.base, state.head)
+        return cls(run_id, state.start.base, state.work.head)
 
 
 class UnusableBlockers(SizeupError):

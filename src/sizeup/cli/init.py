@@ -13,9 +13,11 @@ from sizeup.agents.protocol import Call
 from sizeup.checks import detection, recipes, verification
 from sizeup.checks.recipes import Recipe, Step
 from sizeup.cli import options, terminal
-from sizeup.cli.check import copy_of_checkout
+from sizeup.cli.check import show_progress
 from sizeup.config import sources
 from sizeup.errors import SizeupError, UsageError
+from sizeup.pipeline.checkout_check import copy_of_checkout
+from sizeup.pipeline.controls import Controls
 from sizeup.workspace.git import discover
 from sizeup.workspace.run_workspace import Workspace
 
@@ -40,7 +42,10 @@ def main(args: Namespace) -> int:
             "Delete its `checks` setting to have them found again.",
         )
     with (
-        copy_of_checkout(repo, settings, "init") as (start, context),
+        copy_of_checkout(repo, settings, "init", Controls(on_event=show_progress)) as (
+            start,
+            context,
+        ),
         context.scratch("recipe", start.base) as workspace,
     ):
         found = detection.find(workspace.path, settings)

@@ -49,8 +49,11 @@ def body(
     """`under` has the address or the name of each run that this one is built on."""
     usage, ending = state.usage, state.ending
     assert ending
-    checks = [f"{_code(one.command)}: {one.verdict}" for one in state.checks[:_LINES]]
-    warnings = [*cautions, *(state.proof.review[:_LINES] if state.proof else ())]
+    checks = [f"{_code(one.command)}: {one.verdict}" for one in state.verification.checks[:_LINES]]
+    warnings = [
+        *cautions,
+        *(state.verification.proof.review[:_LINES] if state.verification.proof else ()),
+    ]
     if ending.status != "done":
         warnings.insert(0, f"This change is unverified. {ending.message}")
     if not state.trusted:
@@ -68,7 +71,7 @@ def body(
                 "Built on", first and f"Merge these first. Their commits are here too.\n\n{first}"
             ),
             section("Evidence", evidence),
-            section("Changes", _changes(state.diffstat)),
+            section("Changes", _changes(state.work.diffstat)),
             section("Checks", bullets(checks) or "None ran."),
             section("Cost", f"{cost}. Made by sizeup in run `{state.id}` (route: {route})."),
         )
@@ -109,7 +112,7 @@ def write(run: Run) -> Written:
     earlier = state.parent.exchanges if state.parent else ()
     plain = Written(
         one_line(earlier[0].question) if earlier else state.request.title,
-        "\n\n".join([*(one.answer for one in earlier), *state.summaries]),
+        "\n\n".join([*(one.answer for one in earlier), *state.account.summaries]),
     )
     if settings.offline or run.budget.cost_left <= 0:
         return plain
@@ -168,7 +171,7 @@ def _prompt(run: Run) -> str:
         ),
         "The request": state.request.text,
         "The agent's report": prompt_text.render(prompt_text.work_so_far(state), None)[0],
-        "The diff": diff(root, state.start.base, state.head),
+        "The diff": diff(root, state.start.base, state.work.head),
     }
     parts = (section(name, fenced(text[:_PART])) for name, text in material.items() if text)
     return template("github/prompts", "description") + _guidance(run) + "".join(parts)

@@ -146,7 +146,7 @@ def _publish(run: Run, receipt: Receipt, chain: Chain) -> None:
             if last and last.merged_at:
                 tip = _added_to(run.repo, added, target.tip, target.base)
             else:
-                tip = target.commits(start, state.head)
+                tip = target.commits(start, state.work.head)
             target.outbound.push(tip, branch)
         cautions = _cautions(run, target)
         receipt.body = _body(run, receipt, client, target, request, cautions)
@@ -195,7 +195,7 @@ def _update(
         receipts.save(run.folder, receipt)
         target.outbound.push(receipt.pushed, branch)
     cautions = _cautions(run, target)
-    if not cautions and objects.changed(root, state.head, receipt.pushed):
+    if not cautions and objects.changed(root, state.work.head, receipt.pushed):
         cautions.append("The checks ran on other code than the pull request's branch now has.")
     body = _body(run, receipt, client, target, request, cautions)
     now = (pull.body or "").replace("\r\n", "\n")
@@ -212,11 +212,12 @@ def _update(
 def _added_to(repo: Repo, revisions: list[State], tip: str, branch: str) -> str:
     """`tip` with each revision's own commits on top."""
     for state in revisions:
-        commits = applying.replay(repo, state.own_base, state.head, tip)
+        commits = applying.replay(repo, state.own_base, state.work.head, tip)
         if commits is None:
             raise SizeupError(
                 f"The work of run {state.id} conflicts with what {branch} has now.",
-                f"Add it by hand with `git cherry-pick {state.own_base[:12]}..{state.head[:12]}`.",
+                "Add it by hand with "
+                f"`git cherry-pick {state.own_base[:12]}..{state.work.head[:12]}`.",
             )
         tip = commits[-1] if commits else tip
     return tip

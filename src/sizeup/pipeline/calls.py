@@ -169,7 +169,7 @@ def _describe(run: Run, turn: Turn) -> Call:
         keep=True,
         conversation=turn.thread.conversation,
         fork=turn.thread.shared and choose.abilities(run.settings, turn.stage).can_fork,
-        commands=state.commands,
+        commands=state.verification.commands,
         readable=(run.folder.attachments,) if attached else (),
         writable=workspace.writable,
         checkout=run.repo.checkout,
@@ -218,7 +218,7 @@ def _settle(run: Run, reply: Reply) -> None:
     unsent = reply.failure and reply.failure.kind == "lost" and reply.cost_usd is None
     state.usage.add_cost(0 if unsent else reply.cost_usd)
     state.usage.list_price |= reply.list_price
-    state.denied += [tool for tool in reply.denied if tool not in state.denied]
+    state.account.denied += [tool for tool in reply.denied if tool not in state.account.denied]
     run.note(*run.budget.warnings())
     if reply.cost_usd is None and "max_cost" in state.options.flags:
         run.note("The agent reports no cost, so --max-cost cannot count this run's calls.")

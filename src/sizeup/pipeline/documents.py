@@ -20,14 +20,14 @@ def write_plan(run: Run) -> None:
         section("Escalation", state.escalation.found if state.escalation else ""),
         section("Likely files", bullets(sizing.likely_files)),
         section("Skills", bullets(f"{k}: {', '.join(v)}" for k, v in chosen.items() if v)),
-        section("Steps", one_step if state.quick else bullets(prompt_text.steps(state))),
+        section("Steps", one_step if state.quick else bullets(prompt_text.describe_steps(state))),
     )
 
 
 def write_summary(run: Run) -> None:
     state, usage, ending = run.state, run.state.usage, run.state.ending
     assert ending
-    sources = count(sum(map(is_source, state.files)), "source file")
+    sources = count(sum(map(is_source, state.work.files)), "source file")
     facts = [
         f"Status: {ending.status}. {ending.message} {ending.remedy}".strip(),
         f"Evidence: {ending.evidence or 'none'}",
@@ -38,19 +38,19 @@ def write_summary(run: Run) -> None:
     checks = [
         f"`{one.command}`: {one.verdict}"
         + ("" if one.verdict == "passed" else f"\n{fenced(one.output)}")
-        for one in state.checks
+        for one in state.verification.checks
     ]
     _write(
         run,
         "SUMMARY.md",
         f"# Summary: {state.request.title}",
         section(None, bullets(facts)),
-        section("Answer", state.answer),
-        section("What the agent says it did", "\n\n".join(state.summaries)),
-        section("Files", bullets(state.files)),
-        section("Commits", bullets(f"{one.sha[:10]} {one.subject}" for one in state.commits)),
+        section("Answer", state.account.answer),
+        section("What the agent says it did", "\n\n".join(state.account.summaries)),
+        section("Files", bullets(state.work.files)),
+        section("Commits", bullets(f"{one.sha[:10]} {one.subject}" for one in state.work.commits)),
         section("Checks", bullets(checks)),
-        section("Open gaps", bullets(state.gaps)),
+        section("Open gaps", bullets(state.review.gaps)),
         section("Notes", bullets(state.notes)),
     )
 

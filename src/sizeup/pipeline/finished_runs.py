@@ -41,8 +41,8 @@ def choose(repo: Repo, run_id: str | None, *, with_work: bool = False) -> Folder
     if run_id:
         return folder
     state = folder.load()
-    if with_work and state.answer:
-        worked = (one for one in _states(repo) if not one.answer)
+    if with_work and state.account.answer:
+        worked = (one for one in _states(repo) if not one.account.answer)
         state = max(worked, key=lambda one: one.started, default=state)
     rivals = [
         other
@@ -61,7 +61,11 @@ def choose(repo: Repo, run_id: str | None, *, with_work: bool = False) -> Folder
 def _overlaps(repo: Repo, other: State, state: State) -> bool:
     if Folder(repo, other.id).is_live():
         return True
-    return other.ended > state.started and bool(other.files) and not (other.fate or other.answer)
+    return (
+        other.ended > state.started
+        and bool(other.work.files)
+        and not (other.fate or other.account.answer)
+    )
 
 
 def _states(repo: Repo, since: float = 0) -> Iterator[State]:
@@ -83,11 +87,11 @@ def merged_branches(repo: Repo) -> set[str]:
 def fate(repo: Repo, state: State, merged: set[str] | None = None) -> Fate:
     if state.fate:
         return state.fate
-    if not state.commits or state.phase != "end":
+    if not state.work.commits or state.phase != "end":
         return "open"
     merged = merged_branches(repo) if merged is None else merged
-    in_checkout = state.options.here and state.branch != run_refs.branch(state.id)
-    return "applied" if in_checkout or state.branch in merged else "open"
+    in_checkout = state.options.here and state.work.branch != run_refs.branch(state.id)
+    return "applied" if in_checkout or state.work.branch in merged else "open"
 
 
 def patch(repo: Repo, run_id: str | None) -> bytes:
@@ -96,7 +100,7 @@ def patch(repo: Repo, run_id: str | None) -> bytes:
     live = folder.is_live()
     state = _with_its_work(repo, folder.load())
     with nullcontext() if live or state.concluded else folder.held():
-        newest = state.work if live else tip(repo, state)
+        newest = state.work.snapshot if live else tip(repo, state)
     return objects.patch(repo.root, state.start.base, newest, "--binary")
 
 
@@ -105,7 +109,7 @@ def apply(repo: Repo, run_id: str | None, *, unfinished: bool = False) -> applyi
     with folder.held():
         state = _with_its_work(repo, folder.load())
         told, newest = result(state, ""), tip(repo, state)
-        if newest == state.start.base or state.answer:
+        if newest == state.start.base or state.account.answer:
             raise UsageError(f"Run {state.id} changed nothing.", "List runs with `sizeup runs`.")
         if state.fate == "discarded" and not run_id:
             raise UsageError(
@@ -130,13 +134,13 @@ def apply(repo: Repo, run_id: str | None, *, unfinished: bool = False) -> applyi
     if told.status == "unverified":
         lines.append(f"This work is unverified. {told.message}")
     if (
-        state.commits
+        state.work.commits
         and not state.options.here
-        and resolve(repo.root, str(state.branch)) not in (None, state.head)
+        and resolve(repo.root, str(state.work.branch)) not in (None, state.work.head)
     ):
         lines.append(
-            f"Your own commits on {state.branch} were left out. Take them with "
-            f"`git cherry-pick {state.head[:12]}..{state.branch}`."
+            f"Your own commits on {state.work.branch} were left out. Take them with "
+            f"`git cherry-pick {state.work.head[:12]}..{state.work.branch}`."
         )
     if applied.moved and applied.how != "already":
         lines.append(
@@ -154,19 +158,21 @@ def _before(applied: applying.Applied) -> str:
 def _seal(repo: Repo, state: State, fate: Literal["applied", "discarded"] | None) -> None:
     news, state.fate = fate != state.fate, fate
     Folder(repo, state.id).save(state)
-    if news and state.files and not state.answer:
+    if news and state.work.files and not state.account.answer:
         with suppress(store.StoreError):  # trouble with the history never undoes the user's step
             outcomes.learn_fate(repo, state.id, fate, trusted=state.trusted)
 
 
 def _seal_ancestors(repo: Repo, state: State) -> None:
     """A revision holds the work of the runs that it revises."""
-    while state.parent and not state.carry and (folder := Folder(repo, state.parent.id)).exists():
+    while (
+        state.parent and not state.work.carry and (folder := Folder(repo, state.parent.id)).exists()
+    ):
         if folder.is_live() or folder.load().ended > state.started:
             return  # It has gone on since, so it has work that the revision lacks.
         with folder.held():
             state = folder.load()
-            if not state.fate and state.commits:
+            if not state.fate and state.work.commits:
                 _seal(repo, state, "applied")
 
 
@@ -180,14 +186,14 @@ def discard(repo: Repo, run_id: str | None, *, undo: bool = False) -> RunResult:
                 raise UsageError(f"Run {state.id} is not discarded.", "See `sizeup runs`.")
             if state.freed:
                 raise UsageError(f"`sizeup clean` has removed run {state.id}.", "Start a new run.")
-            if not state.answer:
+            if not state.account.answer:
                 run_refs.restore(repo, state.id)
             _seal(repo, state, None)
         elif fate(repo, state) == "applied":
             raise UsageError(
                 f"Run {state.id} is already in your checkout.", "Take it out with `git revert`."
             )
-        elif state.options.here and state.files:
+        elif state.options.here and state.work.files:
             raise UsageError(
                 f"Run {state.id} worked in your checkout, and its edits are there.",
                 f"Take them out with `sizeup show {state.id} --diff | git apply -R`.",
@@ -247,13 +253,15 @@ def clean(repo: Repo) -> pool.Cleaned:
         if state.freed or fates[state.id] == "open" or state.id in cleaned.busy or folder.is_live():
             continue
         with folder.held():
-            if run_refs.free(repo, state.id, state.head):
+            if run_refs.free(repo, state.id, state.work.head):
                 shutil.rmtree(folder.attachments, ignore_errors=True)
                 state.freed, state.attachments = True, ()
                 freed.append(state.id)
                 _seal(repo, state, "applied" if fates[state.id] == "applied" else "discarded")
             else:
-                notes.append(f"Kept {state.branch}: it is checked out, or has commits of yours.")
+                notes.append(
+                    f"Kept {state.work.branch}: it is checked out, or has commits of yours."
+                )
     saved = tuple(ref for ref in cleaned.saved if resolve(repo.root, ref))
     return replace(cleaned, freed=tuple(freed), saved=saved, notes=(*cleaned.notes, *notes))
 
@@ -261,16 +269,20 @@ def clean(repo: Repo) -> pool.Cleaned:
 def tip(repo: Repo, state: State) -> str:
     """The newest work of a run that is not going, whether or not it was committed."""
     if state.phase == "end":
-        return state.head
-    saved = state.saved_ref
+        return state.work.head
+    saved = state.work.saved_ref
     if not state.concluded and not state.options.here:
         # It was killed, so its last edits are still in its workspace.
-        saved = Workspace.open(repo, config.Settings(), state.id, state.start, state.head).close()
-    return (saved and resolve(repo.root, saved)) or state.work
+        saved = Workspace.open(
+            repo, config.Settings(), state.id, state.start, state.work.head
+        ).close()
+    return (saved and resolve(repo.root, saved)) or state.work.snapshot
 
 
 def _with_its_work(repo: Repo, state: State) -> State:
-    commits = (resolve(repo.root, f"{one}^{{commit}}") for one in (state.start.base, state.head))
+    commits = (
+        resolve(repo.root, f"{one}^{{commit}}") for one in (state.start.base, state.work.head)
+    )
     if state.freed and (state.fate == "discarded" or not all(commits)):
         raise UsageError(
             f"`sizeup clean` has removed the work of run {state.id}, which was {state.fate}.",

@@ -17,6 +17,7 @@ from typing import NamedTuple
 from sizeup import errors
 from sizeup.errors import SizeupError
 from sizeup.pipeline.run import Run
+from sizeup.pipeline.stage_results import Outcome, Question, Result
 from sizeup.pipeline.stages import (
     building,
     checking,
@@ -27,59 +28,135 @@ from sizeup.pipeline.stages import (
     reviewing,
     starting,
 )
-from sizeup.pipeline.state import Escalation, Phase, Question, Result, State
+from sizeup.pipeline.state import Escalation, Phase, State
+from sizeup.text import count
+
+MAX_FIXES = 2  # for the review's gaps, and as many again for the lenses'
+MAX_RECHECKS = 2
+
+# Where an outcome leads: to a phase, or to a function of the state that chooses one.
+Target = Phase | Callable[[State], Phase | Escalation]
 
 
-class Step(NamedTuple):
-    stage: Callable[[Run], Result]
-    leads_to: dict[str, Phase]
+class Stage(NamedTuple):
+    run: Callable[[Run], Result]
+    leads_to: dict[Outcome, Target]
 
 
-_EDITED: dict[str, Phase] = {"edited": "check", "gave up": "deliver"}
-_TO_JUDGE: dict[str, Phase] = {"review": "review", "quality": "quality"}
-_JUDGED: dict[str, Phase] = {"gaps": "fix", "gaps remain": "finish", "no gaps": "finish"}
+def _route(state: State) -> Phase:
+    return "quick" if state.quick else "plan"
 
-FLOW: dict[Phase, Step] = {
-    "intake": Step(starting.intake, {"decided": "begin"}),
-    "begin": Step(starting.begin, {"quick": "quick", "full": "plan", "here": "baseline"}),
-    "baseline": Step(checking.baseline, {"quick": "quick", "full": "plan"}),
-    "quick": Step(editing.quick, {**_EDITED, "answered": "finish"}),
-    "escalate": Step(planning.escalate, {"handed over": "plan"}),
-    "plan": Step(
+
+def _after_failed_checks(state: State) -> Phase | Escalation:
+    verification = state.verification
+    if verification.may_repair:
+        return "repair"
+    if state.may_escalate:
+        command, repairs = verification.failing[0].command, count(verification.repairs, "repair")
+        return Escalation("checks", f"`{command}` still fails after {repairs}")
+    return "deliver"  # The work is committed all the same, so that a revision can go on from it.
+
+
+def _after_commit(state: State) -> Phase:
+    verification = state.verification
+    passed = verification.checked and not verification.failing
+    return "prove" if passed and not state.account.gave_up else "finish"
+
+
+def _after_rewrite(state: State) -> Phase:
+    return "check" if state.verification.rechecks <= MAX_RECHECKS else "prove"
+
+
+def _after_proof(state: State) -> Phase:
+    """A full run is always reviewed. A quick one is reviewed when only a review can decide."""
+    if not state.quick or state.review.gaps or reviewing.is_needed(state):
+        return _reviewer(state)
+    return "finish"
+
+
+def _reviewer(state: State) -> Phase:
+    return "quality" if state.review.passed else "review"
+
+
+def _after_review(state: State) -> Phase:
+    return "finish" if state.quick else "quality"
+
+
+def _after_gaps(state: State) -> Phase:
+    review = state.review
+    return "fix" if review.fixes < MAX_FIXES and not review.disputed else "finish"
+
+
+_EDITED: dict[Outcome, Target] = {Outcome.EDITED: "check", Outcome.GAVE_UP: "deliver"}
+
+FLOW: dict[Phase, Stage] = {
+    "intake": Stage(starting.intake, {Outcome.DONE: "begin"}),
+    "begin": Stage(starting.begin, {Outcome.DONE: _route, Outcome.NEEDS_BASELINE: "baseline"}),
+    "baseline": Stage(checking.baseline, {Outcome.DONE: _route}),
+    "quick": Stage(editing.quick, {**_EDITED, Outcome.ANSWERED: "finish"}),
+    "escalate": Stage(planning.escalate, {Outcome.DONE: "plan"}),
+    "plan": Stage(
         planning.plan,
-        {"planned": "design", "proposed": "approve", "nothing left": "check", "answered": "finish"},
+        {
+            Outcome.PLANNED: "design",
+            Outcome.PROPOSED: "approve",
+            Outcome.NOTHING_LEFT: "check",
+            Outcome.ANSWERED: "finish",
+        },
     ),
-    "approve": Step(planning.approve, {"yes": "design", "no": "finish", "changes": "plan"}),
-    "design": Step(planning.design, {"designed": "build"}),
-    "build": Step(building.advance, {**_EDITED, "answered": "finish"}),
-    "check": Step(
-        checking.check, {"checked": "deliver", "repairable": "repair", "no change": "finish"}
+    "approve": Stage(
+        planning.approve,
+        {Outcome.APPROVED: "design", Outcome.DECLINED: "finish", Outcome.CHANGES_WANTED: "plan"},
     ),
-    "repair": Step(editing.repair, _EDITED),
-    "deliver": Step(
+    "design": Stage(planning.design, {Outcome.DONE: "build"}),
+    "build": Stage(building.advance, {**_EDITED, Outcome.ANSWERED: "finish"}),
+    "check": Stage(
+        checking.check,
+        {
+            Outcome.PASSED: "deliver",
+            Outcome.FAILED: _after_failed_checks,
+            Outcome.NO_CHANGE: "finish",
+        },
+    ),
+    "repair": Stage(editing.repair, _EDITED),
+    "deliver": Stage(
         committing.deliver,
-        {"committed": "prove", "failing": "finish", "refused": "repair", "rewritten": "check"},
+        {
+            Outcome.COMMITTED: _after_commit,
+            Outcome.REFUSED: "repair",
+            Outcome.REWRITTEN: _after_rewrite,
+        },
     ),
-    "prove": Step(checking.prove, {**_TO_JUDGE, "settled": "finish"}),
-    "review": Step(reviewing.review, {**_JUDGED, "no gaps in the plan's work": "quality"}),
-    "quality": Step(reviewing.quality, _JUDGED),
-    "fix": Step(editing.fix, {**_EDITED, **_TO_JUDGE, "unchanged": "finish"}),
-    "ask": Step(starting.ask, {}),
-    "finish": Step(ending.finish, {"judged": "end"}),
+    "prove": Stage(checking.prove, {Outcome.DONE: _after_proof}),
+    "review": Stage(reviewing.review, {Outcome.PASSED: _after_review, Outcome.GAPS: _after_gaps}),
+    "quality": Stage(reviewing.quality, {Outcome.PASSED: "finish", Outcome.GAPS: _after_gaps}),
+    "fix": Stage(
+        editing.fix, {**_EDITED, Outcome.DISPUTED: _reviewer, Outcome.NO_CHANGE: "finish"}
+    ),
+    "ask": Stage(starting.ask, {Outcome.DONE: lambda state: state.after_answer}),
+    "finish": Stage(ending.finish, {Outcome.DONE: "end"}),
 }
 
 
 def advance(state: State, result: Result) -> None:
-    """Moves to the phase that `result` leads to. Any stage may escalate, ask, or go "again"."""
-    leads_to = {"again": state.phase, **FLOW[state.phase].leads_to}
-    if isinstance(result, Escalation):
-        state.escalation, state.phase = result, "escalate"
-    elif isinstance(result, Question):
-        state.question, state.after_answer, state.phase = result.text, leads_to[result.then], "ask"
-    elif state.phase == "ask":
-        state.phase = state.after_answer
+    """Moves to the phase that `result` leads to. Any stage may escalate, ask, or go again."""
+    if isinstance(result, Question):
+        after_answer = _next_phase(state, result.then)
+        assert not isinstance(after_answer, Escalation), "no stage asks about failed checks"
+        state.question, state.after_answer, state.phase = result.text, after_answer, "ask"
+        return
+    target = result if isinstance(result, Escalation) else _next_phase(state, result)
+    if isinstance(target, Escalation):
+        state.escalation, state.phase = target, "escalate"
     else:
-        state.phase = leads_to[result]
+        state.phase = target
+
+
+def _next_phase(state: State, outcome: Outcome) -> Phase | Escalation:
+    if outcome is Outcome.AGAIN:
+        return state.phase
+    target = FLOW[state.phase].leads_to[outcome]
+    return target(state) if callable(target) else target
 
 
 def drive(run: Run) -> None:
@@ -103,7 +180,7 @@ def _go_on(run: Run) -> None:
     while state.phase != "end":
         if run.controls.stop.is_set():
             raise errors.interrupted()
-        advance(state, FLOW[state.phase].stage(run))
+        advance(state, FLOW[state.phase].run(run))
         run.save()
 
 

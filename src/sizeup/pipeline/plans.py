@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from fnmatch import fnmatch
 from graphlib import CycleError, TopologicalSorter
 
-from sizeup.pipeline.schemas import Plan
-from sizeup.pipeline.state import Task
+from sizeup.pipeline.schemas import PlanAnswer
+from sizeup.pipeline.state import PlanStep
 
 MAX_STEPS = 40
 # Each fork pays again for the planner's reading, and its result must be merged. Three in four
-# large tasks touch only 6 to 10 files, which one conversation builds more cheaply.
+# large steps touch only 6 to 10 files, which one conversation builds more cheaply.
 FORK_FROM_FILES = 20
 
 # Trivial, simple, medium, complex and massive work: the top score of each, and its agents.
@@ -18,9 +18,9 @@ _AGENTS_BY_SCORE = ((2, 1), (4, 2), (6, 3), (8, 5), (10, 10))
 _SCORE_BY_FILES = ((1, 2), (3, 4), (6, 6), (30, 8))
 
 
-def tasks_of(plan: Plan) -> list[Task]:
+def steps_of(plan: PlanAnswer) -> list[PlanStep]:
     return [
-        Task(
+        PlanStep(
             id=str(step.id),
             objective=step.objective.strip(),
             files=tuple(posixpath.normpath(path) for path in step.files),
@@ -31,53 +31,53 @@ def tasks_of(plan: Plan) -> list[Task]:
     ]
 
 
-def fault(plan: Plan) -> str | None:
+def fault(plan: PlanAnswer) -> str | None:
     """Why the plan cannot be carried out, in words for the planner."""
     if len(plan.steps) > MAX_STEPS:
         return f"it has {len(plan.steps)} steps, and the limit is {MAX_STEPS}"
-    tasks = tasks_of(plan)
-    ids = [task.id for task in tasks]
-    for task in tasks:
-        if ids.count(task.id) > 1:
-            return f"two steps have the id {task.id!r}"
-        if not task.objective:
-            return f"step {task.id!r} has no objective"
-        for other in task.depends_on:
+    steps = steps_of(plan)
+    ids = [step.id for step in steps]
+    for step in steps:
+        if ids.count(step.id) > 1:
+            return f"two steps have the id {step.id!r}"
+        if not step.objective:
+            return f"step {step.id!r} has no objective"
+        for other in step.depends_on:
             if other not in ids:
-                return f"step {task.id!r} depends on the unknown id {other!r}"
+                return f"step {step.id!r} depends on the unknown id {other!r}"
     try:
-        TopologicalSorter({task.id: task.depends_on for task in tasks}).prepare()
+        TopologicalSorter({step.id: step.depends_on for step in steps}).prepare()
     except CycleError as error:
         return f"its steps form a cycle: {' -> '.join(error.args[1])}"
     return None
 
 
-def score_of(tasks: Sequence[Task]) -> int:
+def score_of(steps: Sequence[PlanStep]) -> int:
     """The complexity that a plan's own size shows, from 1 to 10."""
-    files = len({path for task in tasks for path in task.files})
+    files = len({path for step in steps for path in step.files})
     return next((score for most, score in _SCORE_BY_FILES if files <= most), 10)
 
 
-def repays_forks(tasks: Sequence[Task]) -> bool:
-    return len({path for task in tasks for path in task.files}) >= FORK_FROM_FILES
+def repays_forks(steps: Sequence[PlanStep]) -> bool:
+    return len({path for step in steps for path in step.files}) >= FORK_FROM_FILES
 
 
 def agents_for(score: int) -> int:
     return next(agents for top, agents in _AGENTS_BY_SCORE if min(score, 10) <= top)
 
 
-def next_wave(tasks: Sequence[Task], width: int) -> list[Task]:
+def next_wave(steps: Sequence[PlanStep], width: int) -> list[PlanStep]:
     """Up to `width` steps whose dependencies have landed and whose files are apart."""
-    landed = {task.id for task in tasks if task.status == "landed"}
-    ready = [t for t in tasks if t.status == "waiting" and landed.issuperset(t.depends_on)]
-    wave: list[Task] = []
-    for task in ready:
-        if len(wave) < width and all(_apart(task, other) for other in wave):
-            wave.append(task)
+    landed = {step.id for step in steps if step.status == "landed"}
+    ready = [t for t in steps if t.status == "waiting" and landed.issuperset(t.depends_on)]
+    wave: list[PlanStep] = []
+    for step in ready:
+        if len(wave) < width and all(_apart(step, other) for other in wave):
+            wave.append(step)
     return wave
 
 
-def _apart(one: Task, other: Task) -> bool:
+def _apart(one: PlanStep, other: PlanStep) -> bool:
     # A step that names no files could touch any.
     if one.alone or other.alone or not one.files or not other.files:
         return False

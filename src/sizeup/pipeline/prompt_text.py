@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 
 from sizeup.index.places import likely_places
 from sizeup.pipeline.run import Run
-from sizeup.pipeline.state import State, Task
+from sizeup.pipeline.state import PlanStep, State
 from sizeup.text import template
 from sizeup.workspace.objects import diff
 
@@ -115,45 +115,45 @@ def where_to_look(run: Run) -> Section:
 
 def conflicts(state: State) -> Section:
     heading = "Earlier work was merged onto newer code. Resolve the conflict markers in"
-    return Section(heading, state.conflicts, listed=True, scope=state.id)
+    return Section(heading, state.work.conflicts, listed=True, scope=state.id)
 
 
-def step(task: Task) -> str:
-    lines = [task.objective]
-    if task.files:
-        lines.append(f"Files: {', '.join(task.files)}")
-    return "\n".join([*lines, *(f"Done when: {one}" for one in task.done_when)])
+def describe_step(step: PlanStep) -> str:
+    lines = [step.objective]
+    if step.files:
+        lines.append(f"Files: {', '.join(step.files)}")
+    return "\n".join([*lines, *(f"Done when: {one}" for one in step.done_when)])
 
 
-def steps(state: State) -> list[str]:
+def describe_steps(state: State) -> list[str]:
     return [
-        f"{task.id}: {step(task)}"
-        + (f"\nAfter: {', '.join(task.depends_on)}" if task.depends_on else "")
-        for task in state.tasks
+        f"{step.id}: {describe_step(step)}"
+        + (f"\nAfter: {', '.join(step.depends_on)}" if step.depends_on else "")
+        for step in state.plan.steps
     ]
 
 
 def work_so_far(state: State) -> list[Section]:
     return [
-        Section("Work that is already done", state.summaries),
-        Section("Changed files", state.files, "fresh", listed=True),
+        Section("Work that is already done", state.account.summaries),
+        Section("Changed files", state.work.files, "fresh", listed=True),
     ]
 
 
 def failures(state: State) -> Section:
     parts = []
-    for one in state.failing:
+    for one in state.verification.failing:
         parts.append(f"`{one.command}` printed:\n{fenced(one.output)}")
         if one.older:
             parts.append(f"Older than the change:\n{bullets(one.older)}")
-    if parts and state.checked and state.checked.ignored:
-        ignored = bullets(state.checked.ignored)
+    if parts and state.verification.checked and state.verification.checked.ignored:
+        ignored = bullets(state.verification.checked.ignored)
         parts.append(f"Git ignores these, so no commit or check has them:\n{ignored}")
     return Section("Failing checks", parts, "always")
 
 
 def change(run: Run, since: str) -> list[str]:
     """The diff from `since` to the run's work, as a section's items."""
-    text = diff(run.repo.root, since, run.state.work)
+    text = diff(run.repo.root, since, run.state.work.snapshot)
     rest = "The diff was cut here. Read the other changed files yourself."
     return [fenced(text[:DIFF_CHARACTERS]) if text else "", rest * (len(text) > DIFF_CHARACTERS)]

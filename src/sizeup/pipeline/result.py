@@ -3,6 +3,7 @@
 import msgspec
 
 from sizeup import errors
+from sizeup.checks.steps import NotRun
 from sizeup.errors import Pause
 from sizeup.pipeline.state import Ending, State
 from sizeup.records import Evidence, Route, Status
@@ -46,6 +47,8 @@ class RunResult(msgspec.Struct, frozen=True, kw_only=True):
     revises: str | None = None
     list_price: bool = False  # a subscription paid, and `cost_usd` is what the API would charge
     checks_off: bool = False  # the settings say `checks = []`
+    not_run: tuple[NotRun, ...] = ()  # the CI steps that were left out
+    old_failures: tuple[str, ...] = ()  # the tests or checks that fail on the base too
 
     @property
     def exit_code(self) -> int:
@@ -59,23 +62,24 @@ def result(state: State, folder: str) -> RunResult:
     ending = state.ending or Ending("paused", cut_short.cause, paused_for=cut_short.why)
     answered = ending.status == "answered"
     earlier = state.parent.files if state.parent and not state.parent.commits else ()
-    files = sorted({*state.files, *earlier}) if state.files else []
+    files = sorted({*state.work.files, *earlier}) if state.work.files else []
+    checked = state.verification.checked
     return RunResult(
         id=state.id,
         status=ending.status,
         route=state.sizing.route if state.sizing else None,
         escalated=state.escalated,
-        branch=state.branch if state.commits and not answered else None,
+        branch=state.work.branch if state.work.commits and not answered else None,
         files=() if answered else tuple(files),
-        commits=tuple(commit.sha for commit in state.commits if not answered),
+        commits=tuple(commit.sha for commit in state.work.commits if not answered),
         agent_calls=state.usage.calls,
         cost_usd=state.usage.cost_usd,
         dir=folder,
         title=state.request.title,
         seconds=round(state.usage.seconds, 2),
-        summary=state.answer or "\n\n".join(state.summaries),
-        checks={check.command: check.verdict for check in state.checks},
-        gaps=state.gaps,
+        summary=state.account.answer or "\n\n".join(state.account.summaries),
+        checks={check.command: check.verdict for check in state.verification.checks},
+        gaps=state.review.gaps,
         notes=(*state.notes, *_unfinished_steps(state)),
         message=ending.message,
         remedy=ending.remedy,
@@ -83,20 +87,22 @@ def result(state: State, folder: str) -> RunResult:
         resumable=state.phase != "end",
         paused_for=ending.paused_for,
         retry_after=ending.retry_after,
-        saved_ref=state.saved_ref,
+        saved_ref=state.work.saved_ref,
         evidence=ending.evidence,
-        diffstat=state.diffstat,
+        diffstat=state.work.diffstat,
         revises=state.parent.id if state.parent else None,
         list_price=state.usage.list_price,
         checks_off=ending.checks_off,
+        not_run=checked.not_run if checked else (),
+        old_failures=checked.old_failures if checked else (),
     )
 
 
 def _unfinished_steps(state: State) -> list[str]:
     return [
-        f"See the unfinished work of step {task.id} with `git show {task.saved_ref}`."
-        for task in state.tasks
-        if task.status == "waiting" and task.saved_ref
+        f"See the unfinished work of step {step.id} with `git show {step.saved_ref}`."
+        for step in state.plan.steps
+        if step.status == "waiting" and step.saved_ref
     ]
 
 
@@ -104,7 +110,7 @@ def _next(state: State, ending: Ending) -> str | None:
     if state.phase != "end":
         extra = {"question": " --answer TEXT", "cost": " --max-cost USD"}
         return f"sizeup resume {state.id}{extra.get(ending.paused_for or '', '')}"
-    if state.fate or len(state.commits) == state.inherited_commits:
+    if state.fate or not state.has_own_commits:
         return None
     if ending.status == "failed" or state.options.here:
         return f"sizeup show {state.id} --diff"

@@ -113,8 +113,8 @@ class Run:
     @property
     def workspace(self) -> Workspace:
         if not self._workspace:
-            self._workspace = self._open(self.state.head, here=self.state.options.here)
-            self.state.branch = self._workspace.branch
+            self._workspace = self._open(self.state.work.head, here=self.state.options.here)
+            self.state.work.branch = self._workspace.branch
             self.prepare(self._workspace)
         return self._workspace
 
@@ -137,7 +137,7 @@ class Run:
     def prepare(self, workspace: Workspace) -> None:
         self.tell(Event(kind="activity", stage="set-up", text="preparing the workspace"))
         log = self.folder.file("logs/set-up.log")
-        recipe = self.state.memory.recipe
+        recipe = self.state.verification.memory.recipe
         if recipe is None and self.settings.checks is None:
             recipe = recipes.recall(self.repo, self.state.start.base)
         settings = recipes.with_setup(self.settings, recipe)
@@ -148,20 +148,20 @@ class Run:
     def keep(self, snapshot: str | None = None) -> None:
         """Saves the workspace's files as the run's work, and notes which of them it changed."""
         state, present = self.state, snapshot or self.workspace.snapshot()
-        if present == state.work:
+        if present == state.work.snapshot:
             return
-        if present == state.head or self.workspace.changes(state.work, present):
-            state.work = present
-        state.files = self.workspace.changes(state.start.base, present)
+        if present == state.work.head or self.workspace.changes(state.work.snapshot, present):
+            state.work.snapshot = present
+        state.work.files = self.workspace.changes(state.start.base, present)
 
     def changed_files(self) -> list[str]:
-        self.state.files = self.workspace.changes(self.state.start.base)
-        return self.state.files
+        self.state.work.files = self.workspace.changes(self.state.start.base)
+        return self.state.work.files
 
     @contextmanager
     def read_only(self, stage: str) -> Iterator[Workspace]:
         """A workspace that holds the run's work, in which whatever `stage` writes is undone."""
-        work = self.state.work
+        work = self.state.work.snapshot
         # The user may be typing in their own checkout, so nothing is ever undone there.
         here = self.state.options.here
         with self.lane("reading", work) if here else nullcontext(self.workspace) as workspace:
@@ -192,7 +192,7 @@ class Run:
 
     def withdraw_branch(self) -> None:
         """A question about earlier work leaves that work on its own branch alone."""
-        if self.state.commits:
+        if self.state.work.commits:
             self.close()
             run_refs.discard(self.repo, self.state.id)
 
@@ -203,7 +203,7 @@ class Run:
         state = self.state
         try:
             if state.phase != "end":
-                state.files = workspace.changes(state.start.base)
+                state.work.files = workspace.changes(state.start.base)
         finally:
-            state.saved_ref = workspace.close()
+            state.work.saved_ref = workspace.close()
         self.note(*workspace.notes)

@@ -13,6 +13,7 @@ import msgspec
 from sizeup import atomic, locks
 from sizeup.errors import SizeupError, UsageError
 from sizeup.pipeline.controls import Event
+from sizeup.pipeline.old_states import upgraded
 from sizeup.pipeline.state import FORMAT, State
 from sizeup.workspace import run_refs
 from sizeup.workspace.git import Repo
@@ -70,7 +71,7 @@ class Folder:
             data = json.loads(self._state.read_bytes())
             if msgspec.convert(data, _Versioned).format > FORMAT:
                 raise SizeupError(f"Run {self.id} was made by a newer sizeup.", "Upgrade sizeup.")
-            return msgspec.convert(data, State)
+            return msgspec.convert(upgraded(data), State)
         except (ValueError, msgspec.ValidationError) as error:
             raise SizeupError(
                 f"{self._state} is damaged ({error}).",

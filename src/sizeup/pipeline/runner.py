@@ -16,7 +16,7 @@ from sizeup.pipeline.result import RunResult, result
 from sizeup.pipeline.run import Run
 from sizeup.pipeline.run_folder import Folder
 from sizeup.pipeline.stages import starting
-from sizeup.pipeline.state import Exchange, Parent, State
+from sizeup.pipeline.state import Exchange, Parent, State, Work
 from sizeup.request import Request
 from sizeup.routing.decide import ChoiceNeeded, needs_choice
 from sizeup.routing.decision import Decision
@@ -61,7 +61,7 @@ def revise(
     """
     latest = earlier
     while (
-        earlier.answer and earlier.parent
+        earlier.account.answer and earlier.parent
     ):  # A question about a run leaves the work with that run.
         earlier = Folder.find(repo, earlier.parent.id).load()
     fate = finished_runs.fate(repo, earlier)
@@ -92,17 +92,18 @@ def revise(
         )
         state = _new_state(repo, run_id, request, options, start)
         if on_top:
-            state.head = state.work = earlier.head
-            state.commits, state.files = list(earlier.commits), list(earlier.files)
-            state.carry = (earlier.head, tip) if tip != earlier.head else None
+            state.work.head = state.work.snapshot = earlier.work.head
+            state.work.commits, state.work.files = (
+                list(earlier.work.commits),
+                list(earlier.work.files),
+            )
+            state.work.carry = (earlier.work.head, tip) if tip != earlier.work.head else None
         elif pending:
-            state.carry = (earlier.start.base, tip)
+            state.work.carry = (earlier.start.base, tip)
             state.notes.append(f"The work of run {earlier.id} is carried onto your current code.")
         state.parent = parent = _as_parent(repo, earlier, latest, on_top, pending)
         if parent.left_open:
-            state.unverified_reasons.append(
-                "The earlier work left things open, which may still be."
-            )
+            state.review.doubts.append("The earlier work left things open, which may still be.")
         if request.trusted or not latest.trusted:  # The user's own may hold their secrets.
             state.builder = latest.builder.fork()
         return state
@@ -115,31 +116,33 @@ def _as_parent(repo: Repo, earlier: State, latest: State, on_top: bool, pending:
     before, told = earlier.parent, result(earlier, "")
     since = before.since if before and before.commits else None
     said = Exchange(latest.request.text, result(latest, "").summary)
-    remade = pending and not on_top and len(earlier.commits) == 1
+    remade = pending and not on_top and len(earlier.work.commits) == 1
     form = ("-1", "--no-show-signature", "--format=%B")
     return Parent(
         id=earlier.id,
         exchanges=(*(latest.parent.exchanges if latest.parent else ()), said),
         files=told.files or (before.files if before else ()),
-        commits=len(earlier.commits) if on_top else 0,
-        since=(earlier.head if told.status == "done" else since) if on_top else None,
+        commits=len(earlier.work.commits) if on_top else 0,
+        since=(earlier.work.head if told.status == "done" else since) if on_top else None,
         trusted=latest.trusted,
         left_open=_left_open(earlier) if pending and told.status != "done" else (),
-        message=git(repo.root, "log", *form, earlier.head) if remade else "",
+        message=git(repo.root, "log", *form, earlier.work.head) if remade else "",
     )
 
 
 def _left_open(state: State) -> tuple[str, ...]:
     """What no check could show to be mended."""
-    unbuilt = [f"Not built: {task.objective}" for task in state.tasks if task.status != "landed"]
-    unsure = state.phase != "end" or state.unreadable
+    unbuilt = [
+        f"Not built: {step.objective}" for step in state.plan.steps if step.status != "landed"
+    ]
+    unsure = state.phase != "end" or state.account.unreadable
     return (
-        *(state.parent.left_open if state.parent and state.unverified_reasons else ()),
-        *([f"The agent did not finish: {state.gave_up}"] if state.gave_up else []),
+        *(state.parent.left_open if state.parent and state.review.doubts else ()),
+        *([f"The agent did not finish: {state.account.gave_up}"] if state.account.gave_up else []),
         *(["The earlier request may not have been finished."] if unsure else []),
         *unbuilt,
-        *state.gaps,
-        *(() if state.parent and state.parent.left_open else state.unverified_reasons),
+        *state.review.gaps,
+        *(() if state.parent and state.parent.left_open else state.review.doubts),
     )
 
 
@@ -151,8 +154,7 @@ def _new_state(repo: Repo, run_id: str, request: Request, options: Options, star
         options=options,
         start=start,
         started=time.time(),
-        head=start.base,
-        work=start.base,
+        work=Work.at(start.base),
     )
 
 

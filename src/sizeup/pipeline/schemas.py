@@ -24,7 +24,7 @@ _ADMISSION = (
 )
 
 
-class Step(msgspec.Struct, frozen=True):
+class StepAnswer(msgspec.Struct, frozen=True):
     id: str | int
     objective: str
     files: tuple[str, ...] = ()
@@ -32,14 +32,14 @@ class Step(msgspec.Struct, frozen=True):
     done_when: tuple[str, ...] | str = ()
 
 
-class Plan(msgspec.Struct, frozen=True):
-    steps: tuple[Step, ...]
+class PlanAnswer(msgspec.Struct, frozen=True):
+    steps: tuple[StepAnswer, ...]
     questions: tuple[str, ...] = ()
     commit_message: str = ""  # for the work of a quick attempt
     answered: bool = False  # the request was a question, and the reply's prose answers it
 
 
-class Built(msgspec.Struct, frozen=True):
+class BuildAnswer(msgspec.Struct, frozen=True):
     status: Literal["done", "answered", "failed", "escalate", "checkpoint"]
     summary: str = ""
     commit_message: str = ""
@@ -51,15 +51,15 @@ class Gap(msgspec.Struct, frozen=True):
     file: str | None = None
 
 
-class Review(msgspec.Struct, frozen=True):
+class ReviewAnswer(msgspec.Struct, frozen=True):
     gaps: tuple[Gap, ...]
 
 
-class Account(msgspec.Struct, frozen=True):
+class BuilderReply(msgspec.Struct, frozen=True):
     """What a builder's reply amounts to.
 
-    Its status is one of `Built`'s, "unreadable", or, for a reply in prose alone, "unstated" or
-    "doubtful".
+    Its status is one of `BuildAnswer`'s, or "unreadable". A reply in prose alone is "unstated",
+    or "doubtful" if it seems to admit that the work is unfinished.
     """
 
     status: str
@@ -70,7 +70,7 @@ class Account(msgspec.Struct, frozen=True):
 
 
 class _Written(msgspec.Struct, frozen=True):
-    """`Built` as agents really write it. A slip in one field must not turn it into "done"."""
+    """`BuildAnswer` as agents really write it. A slip in one field must not turn it into "done"."""
 
     status: object
     summary: object = None
@@ -78,20 +78,20 @@ class _Written(msgspec.Struct, frozen=True):
     verify: object = None
 
 
-def read_account(text: str) -> Account:
+def read_reply(text: str) -> BuilderReply:
     text = text.strip()
     try:
         written = answers.parse(text, _Written)
     except answers.BadAnswer:
         prose = "doubtful" if re.search(_ADMISSION, text.replace("’", "'")) else "unstated"
         status = "unreadable" if re.search(_STATUS_KEY, text) else prose
-        return Account(status, head(text, SUMMARY_CHARACTERS), whole=text)
+        return BuilderReply(status, head(text, SUMMARY_CHARACTERS), whole=text)
     summary, prose = str(written.summary or "").strip(), before_json(text, "status")
     message, verify = (
         value.strip() if isinstance(value, str) else ""
         for value in (written.commit_message, written.verify)
     )
-    return Account(
+    return BuilderReply(
         _MEANINGS.get(str(written.status).strip().lower(), "unreadable"),
         head(summary or prose, SUMMARY_CHARACTERS),
         message[:MESSAGE_CHARACTERS],

@@ -1,4 +1,4 @@
-"""Everything that a run knows. It is saved after each step, and is all that `resume` needs."""
+"""Everything that a run knows. It is saved after each stage, and is all that `resume` needs."""
 
 from typing import Literal
 
@@ -6,7 +6,6 @@ import msgspec
 from msgspec import field
 
 from sizeup.agents.protocol import Conversation
-from sizeup.checks.results import CheckResult
 from sizeup.checks.verification import Checked, Memory, Proof, Verdict
 from sizeup.errors import Pause
 from sizeup.pipeline.controls import Options
@@ -14,7 +13,9 @@ from sizeup.records import Evidence, Route, Status
 from sizeup.request import Request
 from sizeup.workspace.start import Start
 
-FORMAT = 2
+FORMAT = 3  # old_states.py converts the earlier ones
+
+MAX_REPAIRS = 2
 
 Phase = Literal[
     "intake", "begin", "baseline", "quick", "escalate", "plan", "approve", "design", "build",
@@ -36,40 +37,10 @@ class Sizing(msgspec.Struct, kw_only=True):
 
 
 class Escalation(msgspec.Struct, frozen=True):
-    """A stage's result when the quick route has proved too small."""
+    """Why the quick route has proved too small."""
 
     cause: Cause
     found: str
-
-
-class Question(msgspec.Struct, frozen=True):
-    """A stage's result when it needs a person."""
-
-    text: str
-    then: str = "again"  # the stage's result once there is an answer
-
-
-# What a stage returns. flow.py says where each result leads.
-Result = str | Escalation | Question
-
-
-class Task(msgspec.Struct, kw_only=True):
-    """A step of the plan, and how far it has come."""
-
-    id: str
-    objective: str
-    files: tuple[str, ...]
-    depends_on: tuple[str, ...]
-    done_when: tuple[str, ...]
-    status: Literal["waiting", "built", "landed", "failed"] = "waiting"
-    lane_base: str | None = None  # where its side workspace started
-    work: str | None = None  # what it built there
-    saved_ref: str | None = None  # what it had done there when it was cut off
-    alone: bool = False  # it conflicted, and is redone on the merged result
-    summary: str = ""
-    message: str = ""  # for its commit
-    question: str = ""  # what it needs a person for
-    thread: "Thread | None" = None  # its own fork of the planner's conversation
 
 
 class Thread(msgspec.Struct):
@@ -98,7 +69,7 @@ class Parent(msgspec.Struct, frozen=True, kw_only=True):
     since: str | None = None  # the work up to this commit is proven
     trusted: bool = True
     left_open: tuple[str, ...] = ()  # why its work was not done
-    message: str = ""  # of its commit, where that is made again on newer code
+    message: str = ""  # its commit message, for when the commit is made again on newer code
 
 
 class Commit(msgspec.Struct, frozen=True):
@@ -106,9 +77,106 @@ class Commit(msgspec.Struct, frozen=True):
     subject: str
 
 
+class Work(msgspec.Struct, kw_only=True):
+    """The change itself, as git holds it."""
+
+    head: str  # the last commit, or the starting point
+    snapshot: str  # the files after the last finished stage, committed or not
+    carry: tuple[str, str] | None = None  # the base and tip of earlier work to merge in first
+    carried: str | None = None  # the snapshot once that was merged
+    conflicts: tuple[str, ...] = ()  # the files in which that merge left conflict markers
+    commits: list[Commit] = []
+    message: str = ""  # for the next commit
+    branch: str | None = None
+    saved_ref: str | None = None  # holds work that is in no commit
+    files: list[str] = []
+    diffstat: dict[str, tuple[int, int]] = {}  # lines added and removed
+
+    @classmethod
+    def at(cls, commit: str) -> "Work":
+        return cls(head=commit, snapshot=commit)
+
+    @property
+    def uncommitted(self) -> bool:
+        return self.snapshot != self.head
+
+
+class Account(msgspec.Struct, kw_only=True):
+    """What the builder said about its work."""
+
+    summaries: list[str] = []
+    answer: str = ""  # to a request that was a question
+    gave_up: str = ""  # its reason for not finishing
+    unreadable: bool = False  # its latest status could not be read
+    denied: list[str] = []  # the tools and commands that it was refused
+
+
+class PlanStep(msgspec.Struct, kw_only=True):
+    """A step of the plan, and how far it has come."""
+
+    id: str
+    objective: str
+    files: tuple[str, ...]
+    depends_on: tuple[str, ...]
+    done_when: tuple[str, ...]
+    status: Literal["waiting", "built", "landed", "failed"] = "waiting"
+    lane_base: str | None = None  # where its side workspace started
+    work: str | None = None  # the snapshot of what it built
+    saved_ref: str | None = None  # what it had done in its side workspace when it was cut off
+    alone: bool = False  # it conflicted with another step, and is redone on the merged result
+    summary: str = ""
+    message: str = ""  # for its commit
+    question: str = ""  # what it needs a person for
+    thread: Thread | None = None  # its own fork of the planner's conversation
+
+
+class Plan(msgspec.Struct, kw_only=True):
+    """The full route's plan. A quick run's is empty."""
+
+    steps: list[PlanStep] = []
+    design: str = ""
+    declined: bool = False  # by the user
+
+
+class Verification(msgspec.Struct, kw_only=True):
+    """What the project's checks said, and what that proves."""
+
+    commands: tuple[str, ...] = ()  # the checks that the agent is told of
+    memory: Memory = field(default_factory=Memory)
+    snapshot: str = ""  # the work that `checks` is about
+    checks: list[Verdict] = []
+    checked: Checked | None = None
+    proof: Proof | None = None
+    repairs: int = 0
+    stuck: bool = False  # the last repair changed nothing
+    rechecks: int = 0  # how often a commit hook changed the files after they were checked
+    unchecked_commit: bool = False  # a hook changed the last commit, and no check has seen it
+
+    @property
+    def failing(self) -> list[Verdict]:
+        return [one for one in self.checks if one.verdict == "failed"]
+
+    @property
+    def may_repair(self) -> bool:
+        return self.repairs < MAX_REPAIRS and not self.stuck
+
+
+class Review(msgspec.Struct, kw_only=True):
+    """What the reviewer was asked, and what it found."""
+
+    thread: Thread = field(default_factory=Thread)
+    doubts: list[str] = []  # the run is unverified until a review has settled these
+    snapshot: str = ""  # the work that the reviewer last saw
+    passed: bool = False  # the review found no gap, so any later gaps come from the lenses
+    gaps: tuple[str, ...] = ()  # those that are open
+    all_gaps: list[str] = []  # every gap that was ever raised
+    fixes: int = 0
+    disputed: bool = False  # the builder answered the gaps without an edit
+
+
 class Usage(msgspec.Struct):
     calls: int = 0
-    open_calls: int = 0  # above zero in a saved state, a call's cost died with the run
+    open_calls: int = 0  # above zero in a saved state, the run died before it learned a call's cost
     known_cost: float = 0
     unknown_cost: bool = False
     list_price: bool = False  # a subscription paid
@@ -135,6 +203,7 @@ class Ending(msgspec.Struct, frozen=True):
 
 class State(msgspec.Struct, kw_only=True):
     format: int = FORMAT
+    # What was asked
     id: str
     root: str  # the checkout that it was started in
     request: Request
@@ -143,68 +212,28 @@ class State(msgspec.Struct, kw_only=True):
     parent: Parent | None = None
     attachments: tuple[str, ...] = ()  # names in the run's folder
     started: float = 0
+    # Where it stands
     phase: Phase = "intake"
     sizing: Sizing | None = None
     escalation: Escalation | None = None
+    question: str | None = None  # what it waits for a person to answer
+    after_answer: Phase = "plan"
+    exchanges: list[Exchange] = []  # the questions that a person has answered
+    builder: Thread = field(default_factory=Thread)
+    usage: Usage = field(default_factory=Usage)
+    notes: list[str] = []
+    # What the stages have made
+    work: Work
+    account: Account = field(default_factory=Account)
+    plan: Plan = field(default_factory=Plan)
+    verification: Verification = field(default_factory=Verification)
+    review: Review = field(default_factory=Review)
+    # How it ended
     ending: Ending | None = None
     ended: float = 0
     concluded: bool = False  # the report and the history hold that ending
     fate: Literal["applied", "discarded"] | None = None
     freed: bool = False  # `clean` has removed its branch and refs
-    usage: Usage = field(default_factory=Usage)
-    notes: list[str] = []
-    builder: Thread = field(default_factory=Thread)
-    reviewer: Thread = field(default_factory=Thread)
-    # The work
-    head: str  # the last commit, or the starting point
-    work: str  # the files after the last finished step, committed or not
-    carry: tuple[str, str] | None = None  # the base and tip of earlier work to merge in first
-    carried: str | None = None  # the files once that was done
-    conflicts: tuple[str, ...] = ()  # files that this left with conflict markers
-    commits: list[Commit] = []
-    branch: str | None = None
-    saved_ref: str | None = None  # holds work that is in no commit
-    files: list[str] = []
-    diffstat: dict[str, tuple[int, int]] = {}  # lines added and removed
-    # What the agent said
-    summaries: list[str] = []
-    message: str = ""  # for the next commit
-    answer: str = ""  # to a request that was a question
-    gave_up: str = ""
-    unreadable: bool = False  # its latest status could not be read
-    denied: list[str] = []
-    unverified_reasons: list[str] = field(default_factory=list, name="doubts")  # until a review
-    # The plan
-    tasks: list[Task] = []
-    design: str = ""
-    question: str | None = None
-    after_answer: Phase = "plan"
-    exchanges: list[Exchange] = []
-    declined: bool = False
-    # Verification
-    commands: tuple[str, ...] = ()  # the checks that the agent is told of
-    memory: Memory = field(default_factory=Memory)
-    format_1_baseline: dict[str, CheckResult] = field(default_factory=dict, name="baseline")
-    checks: list[Verdict] = []
-    checked: Checked | None = None
-    proof: Proof | None = None
-    judged: str = ""  # the work that the checks or the gaps are about
-    repairs: int = 0
-    stuck: bool = False  # the last repair changed nothing
-    rechecks: int = 0  # after a commit hook changed what was checked
-    unchecked_commit: bool = False  # the hooks went on changing it
-    judge: Literal["review", "quality"] = "review"  # whose gaps are being fixed
-    reviewed: str = ""  # the work that the reviewer last saw
-    gaps: tuple[str, ...] = ()
-    feedback: list[str] = []  # every gap that was ever raised
-    fixes: int = 0
-
-    def __post_init__(self) -> None:
-        if self.format == 1:
-            self.memory.baseline, self.format_1_baseline = self.format_1_baseline, {}
-            if self.files and self.phase in ("deliver", "review", "quality", "finish"):
-                self.phase = "check"  # It has no proof yet.
-            self.format = FORMAT
 
     @property
     def decided(self) -> Sizing:
@@ -215,6 +244,10 @@ class State(msgspec.Struct, kw_only=True):
     def quick(self) -> bool:
         """Whether the run is on the quick route now."""
         return self.decided.route == "quick" and not self.escalation
+
+    @property
+    def may_escalate(self) -> bool:
+        return self.quick and not self.decided.pinned
 
     @property
     def escalated(self) -> bool:
@@ -230,10 +263,14 @@ class State(msgspec.Struct, kw_only=True):
         return self.parent.commits if self.parent else 0
 
     @property
+    def has_own_commits(self) -> bool:
+        return len(self.work.commits) > self.inherited_commits
+
+    @property
     def own_base(self) -> str:
         """The commit after which the commits are this run's own."""
         inherited = self.inherited_commits
-        return self.commits[inherited - 1].sha if inherited else self.start.base
+        return self.work.commits[inherited - 1].sha if inherited else self.start.base
 
     @property
     def unproven_since(self) -> str:
@@ -244,8 +281,4 @@ class State(msgspec.Struct, kw_only=True):
     def own_files(self) -> list[str]:
         """The changed files that count towards this run's size."""
         earlier = set(self.parent.files if self.parent else ())
-        return [path for path in self.files if path not in earlier]
-
-    @property
-    def failing(self) -> list[Verdict]:
-        return [one for one in self.checks if one.verdict == "failed"]
+        return [path for path in self.work.files if path not in earlier]

@@ -29,8 +29,8 @@ from sizeup.pipeline import finished_runs, strangers
 from sizeup.pipeline.controls import Controls, Event, Options
 from sizeup.pipeline.run import Run
 from sizeup.pipeline.run_folder import Folder
-from sizeup.pipeline.schemas import read_account
-from sizeup.pipeline.state import State
+from sizeup.pipeline.schemas import read_reply
+from sizeup.pipeline.state import State, Work
 from sizeup.request import Request
 from sizeup.skills.library import Library
 from sizeup.trial.past_changes import Task
@@ -261,8 +261,7 @@ def _bare(
         request=request,
         options=options,
         start=start,
-        head=base,
-        work=base,
+        work=Work.at(base),
     )
     run = Run(clone, settings, state, Controls(on_event=on_event, stop=stop), trail=False)
     try:
@@ -299,7 +298,7 @@ def _bare(
         run.close()
     if reply.failure and (limits.halt or reply.failure.kind in ("limit", "stopped")):
         return None
-    finished = read_account(reply.text).status in ("done", "unstated") and work != base
+    finished = read_reply(reply.text).status in ("done", "unstated") and work != base
     return Attempt(
         status="done" if finished and not reply.failure else "failed",
         cost_usd=reply.cost_usd,

@@ -299,7 +299,9 @@ def _fetch_branches(
     repo: Repo, remote: Remote, reports: Sequence[Report]
 ) -> dict[str, SizeupError]:
     """Brings the result branches into this clone. Gives the runs whose branches are missing."""
-    heads = {report.state.id: report.state.head for report in reports if report.state.commits}
+    heads = {
+        report.state.id: report.state.work.head for report in reports if report.state.work.commits
+    }
     wanted = [
         run for run, head in heads.items() if resolve(repo.root, run_refs.branch(run)) != head
     ]

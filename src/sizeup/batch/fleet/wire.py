@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Sequence
-from typing import Annotated, NamedTuple, TypeVar
+from typing import Annotated, Any, NamedTuple, TypeVar
 
 import msgspec
 
@@ -13,7 +13,9 @@ from sizeup.errors import SizeupError
 from sizeup.github.receipts import Stack
 from sizeup.history.runs import RunRecord, Span
 from sizeup.pipeline.controls import Options
-from sizeup.pipeline.state import State
+from sizeup.pipeline.old_states import upgraded
+from sizeup.pipeline.state import Account, Review, State, Verification
+from sizeup.pipeline.state import Work as RunWork
 from sizeup.records import Route
 from sizeup.request import Request
 from sizeup.text import one_line, printable
@@ -78,7 +80,11 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
 
     def __post_init__(self) -> None:
         state = self.state
-        commits = [state.start.base, state.head, *(commit.sha for commit in state.commits)]
+        commits = [
+            state.start.base,
+            state.work.head,
+            *(commit.sha for commit in state.work.commits),
+        ]
         _check([state.id], commits)
         if stack := self.stack:
             _check(stack.runs, [stack.origin.base, stack.origin.head or ""])
@@ -115,17 +121,21 @@ def account(state: State, root: str, request: Request) -> State:
         ending=state.ending,
         usage=state.usage,
         notes=state.notes,
-        head=state.head,
-        work=state.head,
-        commits=[] if state.answer else state.commits,
-        diffstat=state.diffstat,
-        answer=state.answer,
-        proof=state.proof,
-        branch=run_refs.branch(state.id),
-        files=state.files,
-        summaries=state.summaries,
-        checks=state.checks,
-        gaps=state.gaps,
+        work=RunWork(
+            head=state.work.head,
+            snapshot=state.work.head,
+            commits=[] if state.account.answer else state.work.commits,
+            branch=run_refs.branch(state.id),
+            files=state.work.files,
+            diffstat=state.work.diffstat,
+        ),
+        account=Account(summaries=state.account.summaries, answer=state.account.answer),
+        verification=Verification(
+            checks=state.verification.checks,
+            checked=state.verification.checked,
+            proof=state.verification.proof,
+        ),
+        review=Review(gaps=state.review.gaps),
     )
 
 
@@ -134,10 +144,17 @@ def encode(record: msgspec.Struct) -> str:
     return json.dumps(msgspec.to_builtins(record))
 
 
+def _with_present_state(record: dict[str, Any]) -> dict[str, Any]:
+    """A report may come from a worker that runs an older sizeup."""
+    state = record.get("state")
+    return {**record, "state": upgraded(state)} if isinstance(state, dict) else record
+
+
 def decode(text: object, kind: type[T]) -> T:
     try:
+        data = json.loads(msgspec.convert(text, str), object_hook=_with_present_state)
         # Not strict, since SQLite gives a record's true and false as numbers.
-        return msgspec.convert(json.loads(msgspec.convert(text, str)), kind, strict=False)
+        return msgspec.convert(data, kind, strict=False)
     except (ValueError, RecursionError, msgspec.ValidationError) as error:
         raise SizeupError(
             f"The queue holds a {kind.__name__.lower()} that sizeup did not write ({error}).",

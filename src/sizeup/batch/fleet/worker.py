@@ -247,8 +247,8 @@ def _starting_point(setup: WorkerSetup, job: Job) -> tuple[Start, receipts.Stack
 def deliver(setup: WorkerSetup, done: Work) -> Report:
     state = done.report.state
     try:
-        if state.commits:
-            setup.remote.push(state.head, run_refs.branch(state.id), done.bundle, setup.base)
+        if state.work.commits:
+            setup.remote.push(state.work.head, run_refs.branch(state.id), done.bundle, setup.base)
     except SizeupError as error:
         return _undelivered(done.report, error.cause)
     return done.report

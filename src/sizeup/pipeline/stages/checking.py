@@ -12,71 +12,65 @@ from sizeup.checks.verification import Context, Verdict
 from sizeup.pipeline import calls
 from sizeup.pipeline.prompt_text import Section
 from sizeup.pipeline.run import Run
-from sizeup.pipeline.state import Escalation, Result, State, Thread
-from sizeup.text import count
+from sizeup.pipeline.stage_results import Outcome, Result
+from sizeup.pipeline.state import Thread
 
 T = TypeVar("T")
-
-MAX_REPAIRS = 2
 
 
 def commands(run: Run) -> tuple[str, ...]:
     """The checks that the agent is told of."""
     state = run.state
-    if not state.commands:
-        state.commands = verification.commands_for_agent(
-            _context(run), run.workspace, state.memory, state.decided.likely_files
+    if not state.verification.commands:
+        state.verification.commands = verification.commands_for_agent(
+            _context(run), run.workspace, state.verification.memory, state.decided.likely_files
         )
-    return state.commands
+    return state.verification.commands
 
 
 def baseline(run: Run) -> Result:
     """No workspace has all that the user's checkout has, so its checks are tried beforehand."""
-    verification.baseline(_context(run), run.workspace, run.state.memory)
+    verification.baseline(_context(run), run.workspace, run.state.verification.memory)
     _unless_stopped(run)
-    return run.state.decided.route
+    return Outcome.DONE
 
 
 def check(run: Run) -> Result:
     state = run.state
-    if state.work == state.own_base:
-        state.checks = []
-        return "no change"
-    state.checked = state.proof = None
+    if state.work.snapshot == state.own_base:
+        state.verification.checks = []
+        return Outcome.NO_CHANGE
+    state.verification.checked = state.verification.proof = None
     if unresolved := _conflict_markers(run):
-        state.checks = [Verdict("no conflict markers", "failed", "\n".join(unresolved))]
+        state.verification.checks = [
+            Verdict("no conflict markers", "failed", "\n".join(unresolved))
+        ]
     else:
-        checked = verification.run_checks(_context(run), run.workspace, state.memory)
+        checked = verification.run_checks(_context(run), run.workspace, state.verification.memory)
         _unless_stopped(run)
-        state.checked, state.checks, state.conflicts = checked, list(checked.verdicts), ()
+        state.verification.checked, state.verification.checks, state.work.conflicts = (
+            checked,
+            list(checked.verdicts),
+            (),
+        )
         run.keep(checked.work)
         run.note(*checked.notes)
-    state.judged = state.work
-    if not state.failing:
-        return "checked" if state.work != state.own_base else "no change"
-    if may_repair(state):
-        return "repairable"
-    if not state.quick or state.decided.pinned:
-        return "checked"
-    found = f"`{state.failing[0].command}` still fails after {count(state.repairs, 'repair')}"
-    return Escalation("checks", found)
-
-
-def may_repair(state: State) -> bool:
-    return state.repairs < MAX_REPAIRS and not state.stuck
+    state.verification.snapshot = state.work.snapshot
+    if state.verification.failing:
+        return Outcome.FAILED
+    return Outcome.PASSED if state.work.snapshot != state.own_base else Outcome.NO_CHANGE
 
 
 def prove(run: Run) -> Result:
-    """A full run is always reviewed. A quick one is, when only a review can decide."""
+    """Finds out what the checks that passed say about the change."""
     state = run.state
-    assert state.checked
-    state.proof = verification.prove(_context(run), run.workspace, state.memory, state.checked)
+    assert state.verification.checked
+    state.verification.proof = verification.prove(
+        _context(run), run.workspace, state.verification.memory, state.verification.checked
+    )
     _unless_stopped(run)
-    run.note(*state.proof.notes)
-    left_open = state.parent and state.parent.left_open
-    doubted = state.unverified_reasons and (left_open or state.proof.evidence != "given")
-    open_question = (state.proof.review or doubted) and not state.proof.unverified
-    return state.judge if open_question or state.gaps or not state.quick else "settled"
+    run.note(*state.verification.proof.notes)
+    return Outcome.DONE
 
 
 def _context(run: Run) -> Context:
@@ -111,7 +105,7 @@ def _context(run: Run) -> Context:
 
 def _conflict_markers(run: Run) -> list[str]:
     found = []
-    for path in run.state.conflicts:
+    for path in run.state.work.conflicts:
         with suppress(FileNotFoundError, IsADirectoryError):
             if re.search(rb"(?m)^(?:<{7}|>{7}) ", Path(run.workspace.path, path).read_bytes()):
                 found.append(f"{path} still has conflict markers.")

@@ -6,9 +6,10 @@ from sizeup.checks.verification import Verdict
 from sizeup.pipeline import calls, escalation, prompt_text
 from sizeup.pipeline.prompt_text import Section, fenced, instruction
 from sizeup.pipeline.run import Run
-from sizeup.pipeline.schemas import Built, read_account
-from sizeup.pipeline.stages import checking, editing
-from sizeup.pipeline.state import Commit, Result
+from sizeup.pipeline.schemas import BuildAnswer, read_reply
+from sizeup.pipeline.stage_results import Outcome, Result
+from sizeup.pipeline.stages import editing
+from sizeup.pipeline.state import Commit
 from sizeup.sanitize import defused
 from sizeup.text import one_line
 from sizeup.workspace import commit_style
@@ -16,7 +17,6 @@ from sizeup.workspace.commits import CommitRefused, MessageRefused
 from sizeup.workspace.git import git
 
 MAX_REWORDINGS = 2
-MAX_RECHECKS = 2
 
 
 def deliver(run: Run) -> Result:
@@ -25,37 +25,36 @@ def deliver(run: Run) -> Result:
         return found
     run.keep()
     try:
-        commit_or_fold(run, state.message)
+        commit_or_fold(run, state.work.message)
     except CommitRefused as refusal:
-        repairable = checking.may_repair(state) and not state.gave_up
-        if not (repairable and objects_to_files(refusal, state.files)):
+        repairable = state.verification.may_repair and not state.account.gave_up
+        if not (repairable and objects_to_files(refusal, state.work.files)):
             raise
-        state.checks.append(Verdict("the commit hooks", "failed", refusal.cause))
-        return "refused"
-    state.judged = state.work
-    if state.failing or state.gave_up or not state.checked:
-        return "failing"
-    if run.workspace.changes(state.checked.work, state.head):
-        if state.rechecks < MAX_RECHECKS:
-            state.rechecks += 1
-            return "rewritten"
-        state.unchecked_commit = True
-    return "committed"
+        state.verification.checks.append(Verdict("the commit hooks", "failed", refusal.cause))
+        return Outcome.REFUSED
+    verification = state.verification
+    if verification.checked and not (verification.failing or state.account.gave_up):
+        rewritten = run.workspace.changes(verification.checked.work, state.work.head)
+        verification.unchecked_commit = bool(rewritten)
+        if rewritten:
+            verification.rechecks += 1
+            return Outcome.REWRITTEN
+    return Outcome.COMMITTED
 
 
 def commit_or_fold(run: Run, message: str) -> None:
     """Makes the run's first commit. Later repairs and fixes join the commits that they mend."""
     state = run.state
-    if len(state.commits) > state.inherited_commits:
+    if state.has_own_commits:
         _fold(run)
     else:
-        commit(run, message, state.request.text, "\n\n".join(state.summaries))
+        commit(run, message, state.request.text, "\n\n".join(state.account.summaries))
 
 
 def commit(run: Run, message: str, purpose: str, summary: str) -> None:
     """Commits with the user's message, the agent's, or else one made of `purpose` and `summary`."""
     state, options = run.state, run.state.options
-    if options.message and len(state.commits) > state.inherited_commits:
+    if options.message and state.has_own_commits:
         _fold(run)
         return
     message = options.message or message or _fallback(purpose, summary)
@@ -73,7 +72,7 @@ def commit(run: Run, message: str, purpose: str, summary: str) -> None:
             message = better
     if sha:
         delivered = run.workspace.commits()[-1] if options.here else sha
-        state.commits.append(Commit(delivered, one_line(message)))
+        state.work.commits.append(Commit(delivered, one_line(message)))
     _note_head(run)
 
 
@@ -84,9 +83,9 @@ def objects_to_files(refusal: CommitRefused, files: Sequence[str]) -> bool:
 
 def _fold(run: Run) -> None:
     state = run.state
-    if state.work == state.head:
+    if not state.work.uncommitted:
         return
-    state.commits[state.inherited_commits :] = [
+    state.work.commits[state.inherited_commits :] = [
         Commit(sha, git(run.repo.root, "log", "-1", "--no-show-signature", "--format=%s", sha))
         for sha in run.workspace.fold(state.own_base)
     ]
@@ -95,10 +94,10 @@ def _fold(run: Run) -> None:
 
 def _note_head(run: Run) -> None:
     state, workspace = run.state, run.workspace
-    if workspace.head != state.head:
-        state.head = state.work = workspace.head
-        state.files = workspace.changes(state.start.base, state.head)
-    state.branch = workspace.branch
+    if workspace.head != state.work.head:
+        state.work.head = state.work.snapshot = workspace.head
+        state.work.files = workspace.changes(state.start.base, state.work.head)
+    state.work.branch = workspace.branch
     run.note(*workspace.notes)
 
 
@@ -121,8 +120,8 @@ def _reword(run: Run, message: str, refusal: MessageRefused) -> str:
             label="commit message",
             thread=run.state.builder,
             sections=sections,
-            shape=Built,
+            shape=BuildAnswer,
             guided=False,
             workspace=workspace,
         )
-        return read_account(calls.call(run, turn).text).commit_message
+        return read_reply(calls.call(run, turn).text).commit_message

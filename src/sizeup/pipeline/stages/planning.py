@@ -8,9 +8,9 @@ from sizeup.pipeline import calls, documents, plans, prompt_text
 from sizeup.pipeline.controls import Event
 from sizeup.pipeline.prompt_text import Section, instruction, wording
 from sizeup.pipeline.run import Run
-from sizeup.pipeline.schemas import Account, Plan, before_json
+from sizeup.pipeline.schemas import BuilderReply, PlanAnswer, before_json
+from sizeup.pipeline.stage_results import Outcome, Question, Result
 from sizeup.pipeline.stages import checking, committing, editing
-from sizeup.pipeline.state import Question, Result
 from sizeup.text import head, word_set
 from sizeup.workspace.commits import CommitRefused
 
@@ -32,8 +32,9 @@ def escalate(run: Run) -> Result:
         state.decided.route = "full"
         run.tell(Event(kind="decided", stage="full", text="you asked for it"))
         run.record(lambda db: _record_override(db, state.id))
-    state.repairs, state.fixes, state.stuck = 0, 0, False
-    return "handed over"
+    state.verification.repairs, state.verification.stuck = 0, False
+    state.review.fixes, state.review.disputed = 0, False
+    return Outcome.DONE
 
 
 def _record_override(db: sqlite3.Connection, run_id: str) -> None:
@@ -57,28 +58,33 @@ def plan(run: Run) -> Result:
         turn = calls.Turn(
             stage="plan", thread=state.builder, sections=sections, workspace=workspace
         )
-        answer, text = calls.call_for(run, turn, Plan, plans.fault)
+        answer, text = calls.call_for(run, turn, PlanAnswer, plans.fault)
     if may_ask and answer.questions:
         return Question("\n".join(answer.questions[:2]))
-    prose = Account("answered" if answer.answered else "unstated", whole=before_json(text, "steps"))
+    prose = BuilderReply(
+        "answered" if answer.answered else "unstated", whole=before_json(text, "steps")
+    )
     if not answer.steps and editing.answers_a_question(run, prose):
-        return "answered"
-    state.tasks = plans.tasks_of(answer)
+        return Outcome.ANSWERED
+    state.plan.steps = plans.steps_of(answer)
     documents.write_plan(run)
-    if state.tasks and state.work != state.head and not state.conflicts:
+    if state.plan.steps and state.work.uncommitted and not state.work.conflicts:
         _commit_quick_attempt(run, answer.commit_message)
-    state.message = "" if state.work == state.head else answer.commit_message or state.message
+    state.work.message = (
+        "" if not state.work.uncommitted else answer.commit_message or state.work.message
+    )
     if state.escalation and state.escalation.cause == "checkpoint" and not state.exchanges:
         # No plan may bury what the quick agent needed a person for.
-        ready = state.tasks and not state.options.guided
-        return Question(state.escalation.found, "planned" if ready else "again")
-    if not state.tasks:
-        return "nothing left"
+        ready = state.plan.steps and not state.options.guided
+        return Question(state.escalation.found, Outcome.PLANNED if ready else Outcome.AGAIN)
+    if not state.plan.steps:
+        return Outcome.NOTHING_LEFT
     if state.options.guided:
         return Question(
-            f"{prompt_text.bullets(prompt_text.steps(state))}\n\n{APPROVAL}", "proposed"
+            f"{prompt_text.bullets(prompt_text.describe_steps(state))}\n\n{APPROVAL}",
+            Outcome.PROPOSED,
         )
-    return "planned"
+    return Outcome.PLANNED
 
 
 def _hand_over(run: Run) -> list[Section]:
@@ -86,7 +92,7 @@ def _hand_over(run: Run) -> list[Section]:
     if not state.escalation:
         return []
     found = [wording("hand-over", found=state.escalation.found.rstrip("."))]
-    if state.work != state.head:
+    if state.work.uncommitted:
         found += [wording("hand-over-message"), editing.commit_rules(run)]
     return [
         Section("Why this needs a plan", found),
@@ -98,7 +104,7 @@ def _hand_over(run: Run) -> list[Section]:
 
 def _commit_quick_attempt(run: Run, message: str) -> None:
     try:
-        committing.commit_or_fold(run, message or run.state.message)
+        committing.commit_or_fold(run, message or run.state.work.message)
     except CommitRefused:
         # Hooks rightly dislike half-done work. It goes in with the first step.
         run.note("A commit hook refused the unfinished work, so it waits for the next commit.")
@@ -109,11 +115,11 @@ def approve(run: Run) -> Result:
     words = set(re.findall(r"\w+", state.exchanges[-1].answer.lower())) - _COURTESY
     if words and words <= _YES:
         state.exchanges.pop()
-        return "yes"
+        return Outcome.APPROVED
     if words and words <= _NO:
-        state.declined = True
-        return "no"
-    return "changes"
+        state.plan.declined = True
+        return Outcome.DECLINED
+    return Outcome.CHANGES_WANTED
 
 
 def design(run: Run) -> Result:
@@ -123,7 +129,7 @@ def design(run: Run) -> Result:
         sections = [
             instruction("design"),
             *prompt_text.request(run),
-            Section("The plan", prompt_text.steps(state), "fresh", listed=True),
+            Section("The plan", prompt_text.describe_steps(state), "fresh", listed=True),
             *prompt_text.work_so_far(state),
         ]
         with run.read_only("design") as workspace:
@@ -131,11 +137,15 @@ def design(run: Run) -> Result:
                 stage="design", thread=state.builder, sections=sections, workspace=workspace
             )
             reply = calls.call(run, turn)
-        state.design = head(reply.text.strip(), DESIGN_CHARACTERS)
+        state.plan.design = head(reply.text.strip(), DESIGN_CHARACTERS)
         run.folder.write("DESIGN.md", reply.text)
-    return "designed"
+    return Outcome.DONE
 
 
 def complexity(run: Run) -> int:
     """From 1 to 10, as intake judged it."""
-    return run.skills.complexity_assessment.score if run.skills else plans.score_of(run.state.tasks)
+    return (
+        run.skills.complexity_assessment.score
+        if run.skills
+        else plans.score_of(run.state.plan.steps)
+    )

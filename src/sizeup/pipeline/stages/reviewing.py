@@ -9,44 +9,53 @@ from sizeup.file_kinds import is_frontend, is_source
 from sizeup.pipeline import calls, prompt_text
 from sizeup.pipeline.prompt_text import Section, instruction, wording
 from sizeup.pipeline.run import Run
-from sizeup.pipeline.schemas import Review
-from sizeup.pipeline.state import Result
+from sizeup.pipeline.schemas import ReviewAnswer
+from sizeup.pipeline.stage_results import Outcome, Result
+from sizeup.pipeline.state import State
 from sizeup.text import head
 from sizeup.workspace.run_workspace import Workspace
 
-MAX_FIXES = 2
 MAX_GAPS = 20
 
 _FACES_PEOPLE = r"(?i)(^|/)(cli|cmd|commands?|ui|views?|pages?|templates)([/.]|$)"
+
+
+def is_needed(state: State) -> bool:
+    """Whether a review could settle something that the checks have left open."""
+    proof = state.verification.proof
+    assert proof
+    if proof.unverified:
+        return False  # No review makes up for code that no check covers.
+    left_open = state.parent and state.parent.left_open
+    doubted = state.review.doubts and (left_open or proof.evidence != "given")
+    return bool(proof.review or doubted)
 
 
 def review(run: Run) -> Result:
     state = run.state
     with run.read_only("review") as workspace:
         _look(run, "review", [wording("review")], workspace)
-    if state.gaps:
+    if state.review.gaps:
         return _send_back(run)
-    state.unverified_reasons = []
-    if state.quick:
-        return "no gaps"
-    state.judge, state.fixes = "quality", 0
-    return "no gaps in the plan's work"
+    state.review.doubts = []
+    state.review.passed, state.review.fixes, state.review.disputed = not state.quick, 0, False
+    return Outcome.PASSED
 
 
 def quality(run: Run) -> Result:
     state, settings, skills = run.state, run.settings, run.skills
     domains = (skills.issue_type, *skills.secondary_domains) if skills else ()
     preview = bool(settings.preview_command and settings.preview_url)
-    lenses = fitting_lenses(state.files, domains, preview=preview) if state.tasks else []
+    lenses = fitting_lenses(state.work.files, domains, preview=preview) if state.plan.steps else []
     if not lenses:
-        state.gaps = ()
-        return "no gaps"
+        state.review.gaps = ()
+        return Outcome.PASSED
     with run.read_only("compound_quality") as workspace:
         images = _screenshots(run, workspace) if "visual" in lenses else ()
         lenses = [lens for lens in lenses if images or lens != "visual"]
         opening = [wording("lenses"), *(wording(f"lens-{lens}") for lens in lenses)]
         _look(run, "compound_quality", opening, workspace, ", ".join(lenses), images)
-    return _send_back(run) if state.gaps else "no gaps"
+    return _send_back(run) if state.review.gaps else Outcome.PASSED
 
 
 def fitting_lenses(files: Sequence[str], domains: Collection[str], *, preview: bool) -> list[str]:
@@ -73,19 +82,24 @@ def _look(
 ) -> None:
     """One turn of the reviewer. After a fix it is shown that fix alone."""
     state, skills = run.state, run.skills
-    fixed = bool(state.gaps and state.reviewed)
-    settle = [*(state.proof.review if state.proof else ()), *state.unverified_reasons]
+    fixed = bool(state.review.gaps and state.review.snapshot)
+    settle = [
+        *(state.verification.proof.review if state.verification.proof else ()),
+        *state.review.doubts,
+    ]
     checks = [
         f"`{one.command}`: {one.verdict}"
         + (f" (failing: {', '.join(one.failing[:20])})" if one.failing else "")
-        for one in state.checks
+        for one in state.verification.checks
     ]
     sections = [
         Section(None, opening, "fresh" if fixed else "always"),
         *([instruction("review-fix")._replace(send="continued")] if fixed else []),
         *prompt_text.request(run),
         Section(
-            "Steps and their done-criteria", [*map(prompt_text.step, state.tasks)], listed=True
+            "Steps and their done-criteria",
+            [*map(prompt_text.describe_step, state.plan.steps)],
+            listed=True,
         ),
         Section("Focus on", skills.review_focus if skills else (), listed=True),
         Section("Risks", skills.risk_areas if skills else (), listed=True),
@@ -95,31 +109,37 @@ def _look(
             listed=True,
         ),
         Section("Checks that sizeup ran on this commit", checks, listed=True),
-        Section("Gaps raised earlier, since worked on", state.feedback, "fresh", listed=True),
-        Section("The design", [state.design]),
-        Section("The author's account", state.summaries),
+        Section(
+            "Gaps raised earlier, since worked on", state.review.all_gaps, "fresh", listed=True
+        ),
+        Section("The design", [state.plan.design]),
+        Section("The author's account", state.account.summaries),
         Section("The diff", prompt_text.change(run, state.unproven_since), "fresh"),
-        Section("The fix", prompt_text.change(run, state.reviewed) if fixed else (), "continued"),
+        Section(
+            "The fix", prompt_text.change(run, state.review.snapshot) if fixed else (), "continued"
+        ),
         Section("Screenshots", images, "always", listed=True),
         Section("How to answer", [wording("gaps")]),
     ]
     turn = calls.Turn(
         stage=stage,
-        thread=state.reviewer,
+        thread=state.review.thread,
         sections=sections,
         about=about,
         images=images,
         workspace=workspace,
     )
-    gaps = calls.call_for(run, turn, Review)[0].gaps[:MAX_GAPS]
-    state.gaps = tuple(head(f"{gap.file}: " * bool(gap.file) + gap.problem, 2000) for gap in gaps)
-    state.reviewed = state.work
+    gaps = calls.call_for(run, turn, ReviewAnswer)[0].gaps[:MAX_GAPS]
+    state.review.gaps = tuple(
+        head(f"{gap.file}: " * bool(gap.file) + gap.problem, 2000) for gap in gaps
+    )
+    state.review.snapshot = state.work.snapshot
 
 
 def _screenshots(run: Run, workspace: Workspace) -> tuple[str, ...]:
     command, url = run.settings.preview_command, run.settings.preview_url
     assert command and url
-    folder = run.folder.file(f"screenshots/{run.state.fixes + 1}")
+    folder = run.folder.file(f"screenshots/{run.state.review.fixes + 1}")
     try:
         if workspace.confine:
             process_dir = run.folder.process_dir
@@ -134,5 +154,5 @@ def _screenshots(run: Run, workspace: Workspace) -> tuple[str, ...]:
 
 def _send_back(run: Run) -> Result:
     state = run.state
-    state.feedback += [gap for gap in state.gaps if gap not in state.feedback]
-    return "gaps" if state.fixes < MAX_FIXES else "gaps remain"
+    state.review.all_gaps += [gap for gap in state.review.gaps if gap not in state.review.all_gaps]
+    return Outcome.GAPS

@@ -8,7 +8,8 @@ from sizeup.file_kinds import kind
 from sizeup.history import runs
 from sizeup.pipeline.controls import Event
 from sizeup.pipeline.run import Run
-from sizeup.pipeline.state import Exchange, Result, Sizing, State
+from sizeup.pipeline.stage_results import Outcome, Result
+from sizeup.pipeline.state import Exchange, Sizing, State
 from sizeup.records import to_data
 from sizeup.request.reading import read
 from sizeup.routing.decide import as_record, decide
@@ -58,7 +59,7 @@ def adopt(run: Run, decision: Decision) -> Result:
     skill_plans.save(decision.skills, run.folder.skill_plan)
     record = as_record(decision, state.request, run.settings, "run", state.id)
     run.record(lambda db: runs.save(db, record))
-    return "decided"
+    return Outcome.DONE
 
 
 def _is_trivial(decision: Decision) -> bool:
@@ -73,13 +74,13 @@ def _is_trivial(decision: Decision) -> bool:
 def begin(run: Run) -> Result:
     """Merges in the earlier work that a revision goes on from."""
     state = run.state
-    if state.carry:
-        run.workspace.restore(state.work)
-        state.conflicts = tuple(run.workspace.carry(*state.carry))
+    if state.work.carry:
+        run.workspace.restore(state.work.snapshot)
+        state.work.conflicts = tuple(run.workspace.carry(*state.work.carry))
         run.keep()
-        state.carry, state.carried = None, state.work
+        state.work.carry, state.work.carried = None, state.work.snapshot
     may_need_checks = not (_about_prose(run) or read(state.request.text).is_question)
-    return "here" if state.options.here and may_need_checks else state.decided.route
+    return Outcome.NEEDS_BASELINE if state.options.here and may_need_checks else Outcome.DONE
 
 
 def _about_prose(run: Run) -> bool:
@@ -103,4 +104,4 @@ def answer(state: State, text: str) -> Result:
     assert state.question
     state.exchanges.append(Exchange(state.question, text.strip()))
     state.question = None
-    return "answered"
+    return Outcome.DONE
