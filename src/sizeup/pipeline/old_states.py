@@ -51,7 +51,8 @@ _RECORDS = {
         "fixes": "fixes",
     },
 }
-_PHASES_AFTER_THE_CHECKS = ("repair", "deliver", "prove", "review", "quality", "fix", "finish")
+# A fix is not among them: the checks come next in any case.
+_PHASES_AFTER_THE_CHECKS = ("repair", "deliver", "prove", "review", "quality", "finish")
 
 
 def upgraded(old: Json) -> Json:
