@@ -1,0 +1,48 @@
+"""PHP, with Composer."""
+
+from sizeup.checks.languages.language import Language, Package, Site, Usual, Versions, each_alone
+from sizeup.checks.manifests import Tree
+from sizeup.records import table
+
+# For each kind of check: the names of its script, and the command of each package that does it.
+_KINDS: tuple[tuple[tuple[str, ...], dict[str, str]], ...] = (
+    (("lint", "cs", "cs-check"), {}),
+    (
+        ("analyse", "analyze", "phpstan", "psalm"),
+        {"phpstan/phpstan": "phpstan analyse", "vimeo/psalm": "psalm"},
+    ),
+    (("test", "tests"), {"pestphp/pest": "pest", "phpunit/phpunit": "phpunit"}),
+)
+
+
+def _install(tree: Tree, package: Package) -> str | None:
+    return "composer install --no-interaction --no-progress"
+
+
+def _checks(tree: Tree, package: Package) -> list[list[Usual]]:
+    manifest = tree.data(package.folder, "composer.json")
+    scripts = table(manifest, "scripts")
+    required = table(manifest, "require") | table(manifest, "require-dev")
+    commands = []
+    for names, tools in _KINDS:
+        choices = [f"composer {name}" for name in names if name in scripts]
+        choices += [f"vendor/bin/{line}" for name, line in tools.items() if name in required]
+        commands += choices[:1]
+    return each_alone(package, *commands)
+
+
+def _reads_source(site: Site) -> bool:
+    return True  # The autoloader's map of classes is made from it.
+
+
+LANGUAGE = Language(
+    name="php",
+    manifests=r"composer\.json",
+    other_dependency_files=r"composer\.lock",
+    usual_install=_install,
+    usual_checks=_checks,
+    installers=r"composer (?:install|update|i)",
+    formatters={r"(php-cs-fixer fix\b.*?) --dry-run\b": r"\1", r"(pint\b.*?) --test\b": r"\1"},
+    versions=Versions("php", ("php", "--version")),
+    reads_source=_reads_source,
+)
