@@ -1,3 +1,4 @@
+import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -258,3 +259,24 @@ def test_a_workspace_that_lends_from_the_start_still_sees_its_saved_work(project
     with Workspace.open(*opening, lends=True) as ws:
         assert ws.changes(ws.head) == ["README.md", "a.py"]
         assert set(ws.files()) ^ set(before) == {"README.md", "a.py"}
+
+
+def test_git_shows_the_work_as_committed_only_while_it_is_checked_out(project):
+    with Job(project).open() as ws:
+        inside(ws).write({"new.py": "x = 1\n", "README.md": "New\n"})
+        with ws.checked_out(work := ws.snapshot()):
+            asked = ws.run("git diff-index HEAD; git status -s; git rev-parse HEAD", timeout=60)
+        assert asked.output == f"{work}\n"
+        assert ws.run("git status -s", timeout=60).output == " M README.md\n?? new.py\n"
+        assert ws.notes == []
+
+
+def test_a_scratch_workspace_switches_commit_and_drops_what_a_build_left(project):
+    older = project.git("rev-parse", "HEAD").strip()
+    project.commit({".gitignore": "out/\n", "new.py": ""})
+    with Job(project).open(lane="base", scratch=True) as ws:
+        ws.run("mkdir out; touch out/built", timeout=60)
+        ws.remove_leftovers()
+        assert not os.path.exists(f"{ws.path}/out")
+        ws.switch_to(older)
+        assert not os.path.exists(f"{ws.path}/new.py")

@@ -270,6 +270,42 @@ class Workspace:
             self._become(f"{commit}^{{tree}}")
             return ref if self._work.lasting else None
 
+    def switch_to(self, commit: str) -> None:
+        """Makes the files of a scratch workspace those of a commit or a tree."""
+        assert not self._work.lasting, "Use `restore`, which keeps the work that it undoes."
+        with self._turn:
+            self._place.become(f"{commit}^{{tree}}")
+
+    @contextmanager
+    def checked_out(self, commit: str) -> Iterator[None]:
+        """Meanwhile git, run in the workspace, has `commit` as its HEAD and in its index."""
+        if not isinstance(self._place, Worktree):
+            yield
+            return
+        with self._place.showing(commit):
+            yield
+
+    def remove_leftovers(self) -> None:
+        """Deletes the files that commands made and no commit would hold, such as a build.
+
+        Installs, the user's copied files and caches stay.
+        """
+        if self.slot:
+            with self._turn:
+                self.slot.strays(self._work.files.dirty())
+
+    @property
+    def git_dir(self) -> str:
+        """The git directory that commands see."""
+        return self.slot.git_dir if self.slot else self.repo.git_dir
+
+    @property
+    def tools_dir(self) -> str:
+        """For installs outside the files. Commands can write it, and it lasts from run to run."""
+        assert self.slot
+        os.makedirs(folder := f"{self.slot.folder}/venv", exist_ok=True)
+        return folder
+
     def disown(self, since: str) -> None:
         """Keeps what has changed since a snapshot, such as a check's output, out of the work.
 

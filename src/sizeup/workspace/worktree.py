@@ -166,6 +166,20 @@ class Worktree:
         yield
         self.slot.note(state="moving" if self._scratch else "open")
 
+    @contextmanager
+    def showing(self, commit: str) -> Iterator[None]:
+        """Meanwhile the workspace's git directory is at `commit`, with nothing staged."""
+        files = self.work.files
+        with files.scratch() as index:
+            files.git("read-tree", "--reset", commit, index=index)
+            files.git("update-index", "-q", "--refresh", index=index)
+            self._show(index, commit)
+        try:
+            yield
+        finally:  # What checks did with git is no work of the agent's, so it is not looked at.
+            keyless = self.slot.record.confined
+            self._git.build(self._branch.name, self.work.head, files.index, keyless=keyless)
+
     def is_sound(self) -> bool:
         """False once a rewrite has been cut short: the saved ref is then the truth."""
         return self.slot.record.state == "open"
@@ -253,7 +267,7 @@ class Worktree:
                 work.files.track(str(work.saved), since=work.head)
             slot.note(state="closed", head=work.saved or work.head)
 
-    def _show(self, index: str) -> None:
+    def _show(self, index: str, head: str | None = None) -> None:
         """Gives the workspace a new git directory, on the run's branch at its last commit."""
         branch = self._branch.name
         if not self._scratch:
@@ -263,4 +277,4 @@ class Worktree:
                     f"The agent checked out or merged {objects.a_few(others)}, so the result may "
                     "hold changes that are not its own. Read the diff before you apply or push it."
                 )
-        self._git.build(branch, self.work.head, index, keyless=self.slot.record.confined)
+        self._git.build(branch, head or self.work.head, index, keyless=self.slot.record.confined)
