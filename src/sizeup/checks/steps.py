@@ -24,6 +24,9 @@ class CiStep(msgspec.Struct, frozen=True, kw_only=True):
     # The step runs only if this expression holds once the earlier steps have run.
     condition: str = ""
     reaches_out: bool = False  # it may publish, so it runs only in a sandbox
+    # Why it may not work here, such as a left-out step before it. It is tried all the same. If it
+    # fails on the base too, this is its reason in `not_run`.
+    doubt: str = ""
 
     def __str__(self) -> str:
         command = self.command.strip()
@@ -35,12 +38,14 @@ class Job(msgspec.Struct, frozen=True, kw_only=True):
 
     name: str  # unique in a plan, and the same from one commit to the next
     steps: tuple[CiStep, ...]
+    env: dict[str, str] = {}  # for every step. A step may export another value.
     services: tuple[Service, ...] = ()
     versions: dict[str, str] = {}  # of the tools that CI sets up, such as {"python": "3.12"}
     needs: tuple[str, ...] = ()  # earlier jobs whose files it uses
     # CI's own filters, in GitHub's syntax. A job with neither is for every change.
     paths: tuple[str, ...] = ()
     paths_ignore: tuple[str, ...] = ()
+    condition: str = ""  # a further filter: an expression that calls `changed(PATTERN...)`
 
 
 class NotRun(msgspec.Struct, frozen=True):
@@ -56,5 +61,6 @@ class CheckPlan(msgspec.Struct, frozen=True, kw_only=True):
     not_run: tuple[NotRun, ...] = ()
     # Those of `not_run` that may well be checks which can run here. Only a recipe can tell.
     unsettled: tuple[NotRun, ...] = ()
+    provided: tuple[NotRun, ...] = ()  # set-up that needs no command here, such as a checkout
     sources: tuple[str, ...] = ()  # the files that the plan was read from
     from_ci: bool = False

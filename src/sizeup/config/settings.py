@@ -40,6 +40,7 @@ class Settings(NamedTuple):
     # The project's commands. None means "detect them".
     checks: tuple[str, ...] | None = None
     setup: tuple[str, ...] | None = None
+    leave_to_ci: tuple[str, ...] = ()  # patterns for the jobs and steps that are not run here
     setup_secrets: tuple[str, ...] = ()  # variables that set-up gets, and agents and checks do not
     copy: tuple[str, ...] = ()
     check_timeout: float = 1200
