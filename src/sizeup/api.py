@@ -3,15 +3,20 @@
 import os
 from collections.abc import Callable, Sequence
 
+from msgspec.structs import replace
+
 from sizeup import config
+from sizeup.batch import last_batch
+from sizeup.errors import UsageError
 from sizeup.github import delivery
-from sizeup.pipeline import finished_runs
+from sizeup.pipeline import cleaning, finished_runs, trying
 from sizeup.pipeline.controls import Controls, Event, Options, folder_in
 from sizeup.pipeline.result import RunResult
 from sizeup.records import Route
 from sizeup.request import Request, parse
 from sizeup.routing import decide
 from sizeup.routing.decision import Decision
+from sizeup.trial import leftovers
 from sizeup.workspace.applying import Applied
 from sizeup.workspace.git import discover
 from sizeup.workspace.pool import Cleaned
@@ -87,9 +92,28 @@ def resume(
     return _unless_interrupted(result)
 
 
-def apply(run_id: str | None = None, repo: Place = ".", *, unfinished: bool = False) -> Applied:
-    """Brings a run's changes into the checkout: all of them, or none."""
-    return delivery.apply(discover(repo), run_id, unfinished=unfinished)
+def apply(
+    run_id: str | Sequence[str] | None = None,
+    repo: Place = ".",
+    *,
+    all: bool = False,
+    unfinished: bool = False,
+    on_event: Callable[[Event], None] | None = None,
+) -> Applied:
+    """Brings what has not landed of a run, several runs or `all` of a batch into the checkout.
+
+    Several are checked together first. Any that fail that are named in the result's `left_out`.
+    """
+    found, controls = discover(repo), Controls(on_event=on_event)
+    run_ids = [run_id] if isinstance(run_id, str) else run_id or ()
+    if not all:
+        return delivery.apply(found, run_ids, controls, unfinished=unfinished)
+    if run_ids or unfinished:
+        raise UsageError(
+            "--all takes just the runs of the latest batch that are done.",
+            "To take others, leave it out and name them.",
+        )
+    return last_batch.apply_all(found, controls)
 
 
 def discard(run_id: str | None = None, repo: Place = ".", *, undo: bool = False) -> RunResult:
@@ -102,12 +126,14 @@ def try_run(
 ) -> int:
     """Runs `command`, or a shell, in a workspace that holds a run's result. Returns its code."""
     found, words = discover(repo), [command] if isinstance(command, str) else command
-    return finished_runs.try_out(found, run_id, words, folder_in(found, repo))
+    return trying.try_out(found, run_id, words, folder_in(found, repo))
 
 
 def clean(repo: Place = ".") -> Cleaned:
     """Removes idle workspaces, and frees what applied and discarded runs hold in git."""
-    return finished_runs.clean(discover(repo))
+    found = discover(repo)
+    attempts, cleaned = leftovers.remove_unfinished_attempts(found), cleaning.clean(found)
+    return replace(cleaned, removed=(*cleaned.removed, *attempts))
 
 
 def _options(

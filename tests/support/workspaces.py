@@ -9,8 +9,10 @@ import msgspec
 
 from sizeup.checks import detection, results, setup
 from sizeup.config import Settings
+from sizeup.workspace import applying
 from sizeup.workspace.run_workspace import Workspace
 from sizeup.workspace.start import starting_point
+from sizeup.workspace.versions import Versions
 from tests.support.repos import Project
 
 _DIES = """
@@ -83,3 +85,14 @@ def hook(project, name, script):
     path.parent.mkdir(exist_ok=True)
     path.write_text(f"#!/bin/sh\n{script}\n")
     os.chmod(path, 0o755)
+
+
+def apply(repo, start, tip):
+    with applying.planning(repo) as checkout:
+        applied, _ = checkout.add(Versions(repo.root, start.base, tip))
+        checkout.carry_out()
+    return applied
+
+
+def conflicts(repo, start, tip):
+    return applying.Application(repo).conflicts(Versions(repo.root, start.base, tip))

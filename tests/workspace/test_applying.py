@@ -7,9 +7,9 @@ from contextlib import nullcontext
 import pytest
 
 from sizeup.errors import SizeupError
-from sizeup.workspace.applying import apply, conflicts, without_snapshot
+from sizeup.workspace.applying import without_snapshot
 from tests.support.repos import Project
-from tests.support.workspaces import Job, fingerprint, inside
+from tests.support.workspaces import Job, apply, conflicts, fingerprint, inside
 
 
 def test_only_the_runs_commits_arrive_and_only_once(project):
@@ -116,7 +116,7 @@ def test_a_write_that_fails_half_way_is_undone(project, dirty):
     assert fingerprint(project) == before
 
 
-def test_a_moved_branch_is_told_and_a_conflict_can_be_carried(project):
+def test_a_conflict_can_be_carried(project):
     job = Job(project)
     tip = job.deliver({"README.md": "run\n", "a.py": "a\n"})
     project.commit({"README.md": "mine\n"})
@@ -128,7 +128,7 @@ def test_a_moved_branch_is_told_and_a_conflict_can_be_carried(project):
         tip = ws.commit("Carry")
     project.commit({"other.py": "o\n"})
     assert not conflicts(later.repo, later.start, tip)
-    assert apply(later.repo, later.start, tip).moved
+    apply(later.repo, later.start, tip)
     assert project.read("README.md") + project.read("a.py") == "both\na\n"
 
 

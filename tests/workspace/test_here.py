@@ -1,10 +1,9 @@
 import pytest
 
 from sizeup.errors import UsageError
-from sizeup.workspace.applying import apply
 from sizeup.workspace.commits import CommitRefused
 from tests.support.repos import Project
-from tests.support.workspaces import Job, hook, inside
+from tests.support.workspaces import Job, apply, hook, inside
 
 
 def test_the_runs_changes_land_and_the_users_stay_as_they_are(project):

@@ -9,12 +9,13 @@ from typing import Protocol
 
 import msgspec
 
+from sizeup.batch import last_batch
 from sizeup.batch.backlog import Item
 from sizeup.errors import Paused, SizeupError
 from sizeup.github import delivery, receipts
 from sizeup.history import backlog_runs, runs, store
-from sizeup.pipeline import finished_runs
 from sizeup.pipeline.controls import Event
+from sizeup.pipeline.lines import Fates
 from sizeup.pipeline.result import RunResult
 from sizeup.pipeline.run_folder import Folder
 from sizeup.records import Fate
@@ -141,7 +142,7 @@ def concluded(repo: Repo, run_id: str | None) -> RunResult | None:
 
 
 def earlier(
-    repo: Repo, item: Item, run_id: str | None, merged: set[str] | None = None
+    repo: Repo, item: Item, run_id: str | None, fates: Fates | None = None
 ) -> Outcome | None:
     """What an earlier batch made of a request, and what the user has done with it since."""
     if not (run_id and (folder := Folder(repo, run_id)).exists()):
@@ -149,7 +150,7 @@ def earlier(
     state = folder.load()
     if not (state.concluded or state.fate):
         return None
-    fate = finished_runs.fate(repo, state, merged)
+    fate = (fates or Fates(repo)).of(state)
     return Outcome(item, delivery.look_up(repo, run_id), skipped=True, fate=fate)
 
 
@@ -179,14 +180,15 @@ def unfinished(
     repo: Repo, items: Sequence[Item], schedule: Schedule, *, again: bool, pr: bool
 ) -> dict[Item, str]:
     """The requests that need work, each with its run. The others end in `schedule`."""
+    last_batch.remember(repo, [item.key for item in items])
     with store.connect(repo) as db, store.transaction(db):
         if again:
             for item in items:
                 backlog_runs.assign(db, item.key, runs.new_id())
         claimed = {item: backlog_runs.run_of(db, item.key) for item in items}
-    left, merged = {}, finished_runs.merged_branches(repo)
+    left, fates = {}, Fates(repo)
     for item, run_id in claimed.items():
-        if (last := _readable(repo, item, run_id, merged)) and last.is_final(pr):
+        if (last := _readable(repo, item, run_id, fates)) and last.is_final(pr):
             schedule.end(last)
         else:
             left[item] = run_id
@@ -221,15 +223,15 @@ class Redo:
 
 def done_before(repo: Repo, items: Sequence[Item]) -> dict[str, Outcome]:
     """The requests that a batch would skip, by key. Nothing is claimed."""
-    merged = finished_runs.merged_branches(repo)
+    fates = Fates(repo)
     with suppress(store.StoreError), store.connect(repo, timeout=2) as db:
-        found = (_readable(repo, one, backlog_runs.known_run(db, one.key), merged) for one in items)
+        found = (_readable(repo, one, backlog_runs.known_run(db, one.key), fates) for one in items)
         return {last.item.key: last for last in found if last and last.has_work}
     return {}
 
 
-def _readable(repo: Repo, item: Item, run_id: str | None, merged: set[str]) -> Outcome | None:
+def _readable(repo: Repo, item: Item, run_id: str | None, fates: Fates) -> Outcome | None:
     try:
-        return earlier(repo, item, run_id, merged)
+        return earlier(repo, item, run_id, fates)
     except SizeupError:
         return None  # a damaged run fails its own request, when its turn comes

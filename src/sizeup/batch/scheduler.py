@@ -32,7 +32,7 @@ from sizeup.request import Request
 from sizeup.routing.decide import decide
 from sizeup.routing.decision import Decision
 from sizeup.text import some
-from sizeup.workspace import applying, objects
+from sizeup.workspace import applying, objects, run_refs
 from sizeup.workspace.git import Repo
 from sizeup.workspace.start import Start, starting_point
 
@@ -175,8 +175,12 @@ class Batch:
             return
         if not all(item.request.trusted for item in left):
             strangers.require_sandbox(self._settings)
+        with run_refs.temporary_job(self._repo, "batch") as job:
+            self._point = starting_point(self._repo, job, self._settings.copy)
+            self._work_on(left)
+
+    def _work_on(self, left: dict[Item, str]) -> None:
         settings, note = self._settings, self._watcher.note
-        self._point = starting_point(self._repo, runs.new_id(), settings.copy)
         self._base = receipts.current_branch(self._repo)
         sized = backlog.in_order(self._repo, settings, [*left], self._options.force, note)
         turns = [_Turn(item, left[item], decision, settings.offline) for item, decision in sized]

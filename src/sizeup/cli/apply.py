@@ -1,17 +1,20 @@
-"""Bring a run's own changes into this checkout: all of them, or none."""
+"""Bring what has not landed yet of a run into this checkout: all of it, or none. Several runs are
+checked together first; any that break each other are left out, and the exit code is then 1."""
 
 from argparse import ArgumentParser, Namespace
 
 import msgspec
 
+from sizeup import api
 from sizeup.cli import options, terminal
-from sizeup.github import delivery
-from sizeup.workspace.git import discover
+from sizeup.cli.check import show_progress
+from sizeup.cli.watch import interruptible
 
 
 def configure(parser: ArgumentParser) -> None:
-    options.add_run_id(parser)
+    parser.add_argument("runs", nargs="*", metavar="RUN", help="runs' ids (default: the latest)")
     options.add_repo(parser)
+    parser.add_argument("--all", action="store_true", help="take the latest batch's done runs")
     parser.add_argument(
         "--unfinished", action="store_true", help="take a failed or paused run's work as it stands"
     )
@@ -19,11 +22,14 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def main(args: Namespace) -> int:
-    applied = delivery.apply(discover(args.repo), args.run, unfinished=args.unfinished)
+    with interruptible():
+        applied = api.apply(
+            args.runs, args.repo, all=args.all, unfinished=args.unfinished, on_event=show_progress
+        )
     if args.json:
         terminal.out_json(msgspec.structs.asdict(applied))
-        return 0
-    terminal.out(applied.message)
-    for path in applied.files:
-        terminal.out("  ", (path, "dim"))
-    return 0
+    else:
+        terminal.out(applied.message)
+        for path in applied.files:
+            terminal.out("  ", (path, "dim"))
+    return 1 if applied.left_out else 0

@@ -7,6 +7,7 @@ from argparse import ArgumentParser, Namespace
 import msgspec
 
 from sizeup.cli import options, terminal
+from sizeup.cli.watch import interruptible
 from sizeup.pipeline.checkout_check import CheckReport, check
 from sizeup.pipeline.controls import Controls, Event
 from sizeup.pipeline.result import EXIT_CODES
@@ -31,7 +32,8 @@ def main(args: Namespace) -> int:
     repo = discover(args.repo)
     settings = options.settings(args, repo)
     controls = Controls(on_event=show_progress)
-    report = check(repo, settings, args.base, controls, given=bool(args.checks))
+    with interruptible():
+        report = check(repo, settings, args.base, controls, given=bool(args.checks))
     if args.json:
         terminal.out_json(msgspec.to_builtins(report))
     else:

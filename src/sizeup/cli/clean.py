@@ -5,10 +5,9 @@ from argparse import ArgumentParser, Namespace
 
 import msgspec
 
+from sizeup import api
 from sizeup.cli import options, terminal
-from sizeup.pipeline import finished_runs
 from sizeup.text import count
-from sizeup.workspace.git import discover
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -17,7 +16,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def main(args: Namespace) -> int:
-    cleaned = finished_runs.clean(discover(args.repo))
+    cleaned = api.clean(args.repo)
     if args.json:
         terminal.out_json(msgspec.structs.asdict(cleaned))
         return 0

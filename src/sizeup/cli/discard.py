@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from sizeup.cli import options, terminal
-from sizeup.pipeline import finished_runs
+from sizeup.pipeline import cleaning, finished_runs
 from sizeup.workspace.git import discover
 
 
@@ -15,7 +15,14 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def main(args: Namespace) -> int:
-    run = finished_runs.discard(discover(args.repo), args.run, undo=args.undo)
+    repo = discover(args.repo)
+    if args.run and not args.undo and cleaning.discard_without_folder(repo, args.run):
+        if args.json:
+            terminal.out_json({"id": args.run, "fate": "discarded"})
+        else:
+            terminal.out(f"Removed what was left of {args.run}, whose folder was gone.")
+        return 0
+    run = finished_runs.discard(repo, args.run, undo=args.undo)
     if args.json:
         terminal.out_json({"id": run.id, "fate": "open" if args.undo else "discarded"})
     elif args.undo:

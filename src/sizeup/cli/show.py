@@ -9,7 +9,6 @@ from sizeup.cli import options, progress, report, terminal
 from sizeup.github import delivery
 from sizeup.history import runs, store
 from sizeup.pipeline import finished_runs
-from sizeup.pipeline.run_folder import Folder
 from sizeup.text import duration, money
 from sizeup.workspace.git import discover
 
@@ -32,7 +31,7 @@ def main(args: Namespace) -> int:
         else:
             sys.stdout.buffer.write(patch)
         return 0
-    folder = Folder.find(repo, args.run)
+    folder = finished_runs.find(repo, args.run)
     if args.follow:
         lines = progress.Lines()
         for event in folder.follow():

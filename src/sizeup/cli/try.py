@@ -5,7 +5,7 @@ import signal
 from argparse import ArgumentParser, Namespace
 
 from sizeup.cli import options, progress, terminal
-from sizeup.pipeline import finished_runs
+from sizeup.pipeline import trying
 from sizeup.pipeline.controls import Event, folder_in
 from sizeup.workspace.git import discover
 
@@ -28,4 +28,4 @@ def main(args: Namespace) -> int:
     if not args.command_line and terminal.interactive():
         terminal.note("Leave the shell with `exit`. What you change there is thrown away.")
     folder = folder_in(repo, args.repo)
-    return finished_runs.try_out(repo, args.run, args.command_line, folder, show)
+    return trying.try_out(repo, args.run, args.command_line, folder, show)

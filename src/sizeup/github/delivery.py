@@ -13,14 +13,16 @@ from sizeup.errors import SizeupError, UsageError
 from sizeup.github import receipts
 from sizeup.github.receipts import Receipt, Stack
 from sizeup.history import runs
-from sizeup.pipeline import finished_runs, runner
+from sizeup.pipeline import finished_runs, landing, lines, runner
 from sizeup.pipeline.controls import Controls, Options
+from sizeup.pipeline.lines import Fates
 from sizeup.pipeline.result import RunResult
 from sizeup.pipeline.run_folder import Folder
 from sizeup.pipeline.state import State
 from sizeup.records import Fate
 from sizeup.request import Request
 from sizeup.routing.decision import Decision
+from sizeup.workspace import objects
 from sizeup.workspace.applying import Applied
 from sizeup.workspace.git import Repo
 from sizeup.workspace.start import Start
@@ -85,14 +87,14 @@ def start(
     begin = partial(runner.start, repo, request, options, controls, decision=decision, point=point)
     if base is None:
         if not options.pr:
-            return begin(run_id=run_id)
+            return _delivered(repo, begin(run_id=run_id), controls)
         base = receipts.current_branch(repo)
     if options.pr and (earlier := check(repo, [request], controls, base)):
         return without_run(request, run_id or "", earlier[request])
     folder = Folder(repo, run_id or runs.new_id())
     with receipts.expected(folder, Receipt(started_on=base, stack=stack, wanted=options.pr)):
         result = begin(run_id=folder.id)
-    return _delivered(repo, result, controls) if options.pr else result
+    return _delivered(repo, result, controls)
 
 
 def revise(
@@ -106,10 +108,12 @@ def revise(
     known = [receipt for _, receipt in receipts.revisions(repo, earlier) if receipt]
     url = next((receipt.url for receipt in known if receipt.own), None)
     # On the checkout's code, work that is built on other runs would lose them.
-    keeps_base = bool(url or _unapplied_blockers(repo, earlier))
+    keeps_base = bool(url) or any(
+        Fates(repo).of(blocker) != "applied" for blocker in _blockers(repo, earlier)
+    )
     begin = partial(runner.revise, repo, earlier, request, options, controls, proposed=keeps_base)
     if not (known or options.pr):
-        return begin()
+        return _delivered(repo, begin(), controls)
     base = known[0].started_on if known else receipts.current_branch(repo)
     if options.pr:
         from sizeup.github import publishing
@@ -119,55 +123,40 @@ def revise(
     receipt = Receipt(started_on=base, stack=known[0].stack if known else None, wanted=options.pr)
     with receipts.expected(folder, receipt):
         result = begin(run_id=folder.id)
-    return _delivered(repo, result, controls) if options.pr else result
+    return _delivered(repo, result, controls)
 
 
-def apply(repo: Repo, run_id: str | None, *, unfinished: bool = False) -> Applied:
-    """Applies a run, after the runs that it is built on. Each goes in whole or not at all."""
-    state = finished_runs.choose(repo, run_id, with_work=True).load()
-    usable = unfinished or receipts.is_due(finished_runs.look_up(repo, state.id))
-    usable &= bool(run_id) or state.fate != "discarded"
-    blockers = _unapplied_blockers(repo, state) if usable else []
-    if dropped := next((one for one in blockers if one.fate == "discarded"), None):
-        raise UsageError(
-            f"Run {state.id} is built on run {dropped.id}, which was discarded.",
-            f"Bring that back with `sizeup discard {dropped.id} --undo`, or discard this one too "
-            "and run the batch again.",
-        )
-    if not blockers:
-        return finished_runs.apply(repo, run_id, unfinished=unfinished)
-    steps: list[Applied] = []
-    for one in (*blockers, state):
-        try:
-            steps.append(finished_runs.apply(repo, one.id, unfinished=unfinished))
-        except SizeupError as error:
-            went = "".join(f"Run {step.run} was applied. " for step in steps)
-            cause = f"Run {state.id} is built on other runs, which go first. {went}Run {one.id}: "
-            raise type(error)(cause + error.cause, error.remedy) from error
-    said = [f"Run {state.id} is built on other runs, which go first."]
-    return replace(
-        steps[-1],
-        message="\n".join(said + [step.message for step in steps]),
-        files=tuple(sorted({path for step in steps for path in step.files})),
-        commits=tuple(commit for step in steps for commit in step.commits),
-    )
+def apply(
+    repo: Repo,
+    run_ids: Sequence[str] = (),
+    controls: Controls | None = None,
+    *,
+    unfinished: bool = False,
+) -> Applied:
+    """Applies the named runs, or else the latest, each after the runs that it is built on."""
+    chosen = [finished_runs.find(repo, name).id for name in run_ids]
+    if not chosen:
+        state = finished_runs.choose(repo, None, with_work=True).load()
+        if state.fate == "discarded":
+            cause = f"The latest run, {state.id}, was discarded."
+            raise UsageError(cause, "Name the run that you mean.")
+        chosen = [state.id]
+    return landing.apply(repo, chosen, partial(_blockers, repo), controls, unfinished=unfinished)
 
 
-def _unapplied_blockers(repo: Repo, state: State) -> list[State]:
-    if state.fate == "applied" or not (stack := receipts.stack_of(repo, state)):
-        return []
-    merged = finished_runs.merged_branches(repo)
-    blockers = (Folder.find(repo, run_id).load() for run_id in stack.runs)
-    return [one for one in blockers if finished_runs.fate(repo, one, merged) != "applied"]
+def _blockers(repo: Repo, state: State) -> list[State]:
+    stack = receipts.stack_of(repo, state)
+    folders = (Folder(repo, run_id) for run_id in (stack.runs if stack else ()))
+    return [folder.load() for folder in folders if folder.exists()]
 
 
 def fates(repo: Repo, run_ids: Sequence[str]) -> dict[str, Fate]:
     """What has become of each run. One whose folder is gone or damaged counts as open."""
-    merged = finished_runs.merged_branches(repo)
+    known = Fates(repo)
     found: dict[str, Fate] = dict.fromkeys(run_ids, "open")
     for folder in (Folder(repo, run_id) for run_id in run_ids):
         with suppress(SizeupError, OSError):
-            fate, receipt = finished_runs.fate(repo, folder.load(), merged), receipts.load(folder)
+            fate, receipt = known.of(folder.load()), receipts.load(folder)
             found[folder.id] = "proposed" if fate == "open" and receipt and receipt.url else fate
     return found
 
@@ -180,13 +169,13 @@ def resume(
     flags: Mapping[str, object] | None = None,
     message: str | None = None,
 ) -> RunResult:
-    folder = Folder.find(repo, run_id)
+    folder = finished_runs.find(repo, run_id)
     state = folder.load()
     if state.options.pr and state.phase != "end":
         receipt = receipts.load(folder)
         check(repo, (), controls, receipt.started_on if receipt else None)
     result = runner.resume(repo, folder.id, controls, answer=answer, flags=flags, message=message)
-    return _delivered(repo, result, controls) if state.options.pr else result
+    return _delivered(repo, result, controls)
 
 
 def look_up(repo: Repo, run_id: str | None) -> RunResult:
@@ -196,8 +185,37 @@ def look_up(repo: Repo, run_id: str | None) -> RunResult:
 
 
 def _delivered(repo: Repo, result: RunResult, controls: Controls) -> RunResult:
-    if receipts.is_due(result):
-        from sizeup.github import publishing
+    """Takes finished work where the run's options say: to a pull request, the checkout or both."""
+    state = Folder(repo, result.id).load()
+    is_due = receipts.is_due(result)
+    if state.options.pr:
+        if is_due:
+            from sizeup.github import publishing
 
-        publishing.publish(repo, result.id, controls)
-    return look_up(repo, result.id)
+            publishing.publish(repo, result.id, controls)
+        result = look_up(repo, result.id)
+    if is_due and state.options.here and not state.fate:
+        return _applied_here(lines.checkout_of(repo, state), state, result)
+    return result
+
+
+def _applied_here(checkout: Repo, state: State, result: RunResult) -> RunResult:
+    """A run with --here is not done until its work is in the checkout."""
+    try:
+        if state.start.head and not objects.is_ancestor(checkout.root, state.start.head, "HEAD"):
+            raise SizeupError(
+                "Nothing was applied: the checkout has left the commit that the run began on.",
+                "Apply the run where you want it.",
+            )
+        applied = apply(checkout, [state.id])
+    except SizeupError as error:
+        retry = f"sizeup apply {state.id}"
+        return replace(
+            result, status="failed", message=error.cause, remedy=error.remedy, next=retry
+        )
+    notes = (*result.notes, *applied.message.splitlines()[1:])
+    result = replace(result, notes=notes, next=result.next if result.resumable else None)
+    if applied.how != "commits":
+        return result
+    branch = receipts.current_branch(checkout) or None
+    return replace(result, branch=branch, commits=applied.commits)

@@ -1,6 +1,5 @@
 """Judges the change in the user's own checkout, on a copy of it and with no agent."""
 
-import os
 import shutil
 import threading
 import time
@@ -68,8 +67,7 @@ def copy_of_checkout(
     repo: Repo, settings: Settings, name: str, controls: Controls | None = None
 ) -> Iterator[tuple[Start, Context]]:
     """A snapshot of the user's files, and a context for checks that leaves no run behind."""
-    job = f"{name}-{os.urandom(4).hex()}"
-    try:
+    with run_refs.temporary_job(repo, name) as job:
         start = starting_point(repo, job, settings.copy)
         logs = repo.state("logs", name)
         shutil.rmtree(logs, ignore_errors=True)
@@ -89,10 +87,6 @@ def copy_of_checkout(
             may_format=False,
         )
         yield start, context
-    finally:
-        refs = git(repo.root, "for-each-ref", "--format=%(refname)", run_refs.ref(job, ""))
-        objects.move_refs(repo.root, dict.fromkeys(refs.split()))
-        shutil.rmtree(run_refs.folder(repo, job), ignore_errors=True)
 
 
 @contextmanager

@@ -91,8 +91,7 @@ _EDITED: dict[Outcome, Target] = {Outcome.EDITED: "check", Outcome.GAVE_UP: "del
 
 FLOW: dict[Phase, Stage] = {
     "intake": Stage(starting.intake, {Outcome.DONE: "begin"}),
-    "begin": Stage(starting.begin, {Outcome.DONE: _route, Outcome.NEEDS_BASELINE: "baseline"}),
-    "baseline": Stage(checking.baseline, {Outcome.DONE: _route}),
+    "begin": Stage(starting.begin, {Outcome.DONE: _route}),
     "quick": Stage(editing.quick, {**_EDITED, Outcome.ANSWERED: "finish"}),
     "escalate": Stage(planning.escalate, {Outcome.DONE: "plan"}),
     "plan": Stage(

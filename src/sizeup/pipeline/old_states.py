@@ -3,7 +3,12 @@
 Both were one flat object. Format 2 only added fields to format 1, so one conversion serves both.
 """
 
+import os
 from typing import Any
+
+from sizeup.pipeline.state import State
+from sizeup.workspace import landings, run_refs
+from sizeup.workspace.git import Repo, resolve
 
 Json = dict[str, Any]
 
@@ -75,3 +80,12 @@ def _phase(old: Json) -> object:
     if phase in _PHASES_AFTER_THE_CHECKS and old.get("files") and not needs_no_proof:
         return "check"
     return phase
+
+
+def record_work_in_checkout(repo: Repo, state: State) -> None:
+    """Up to format 2, `--here` edited the checkout itself. What it left there counts as applied."""
+    if not os.path.exists(marker := f"{run_refs.folder(repo, state.id)}/checkout.json"):
+        return
+    left = resolve(repo.root, run_refs.work_ref(state.id, None)) or state.work.snapshot
+    landings.add(repo, state.id, landings.Landing(state.start.base, left, state.root, None, None))
+    os.unlink(marker)

@@ -88,7 +88,7 @@ def request(run: Run) -> list[Section]:
     where = []
     if folder := state.options.folder:
         where.append(f"The user typed this in the folder `{folder}`.")
-    if not state.options.here and state.root in state.request.text:
+    if state.root in state.request.text:
         where.append(f"You work in a copy of {state.root}: look for its files here.")
     left_open = state.parent.left_open if state.parent else ()
     answers = [f"{one.question}\nAnswer: {one.answer}" for one in state.exchanges]

@@ -112,6 +112,6 @@ def _next(state: State, ending: Ending) -> str | None:
         return f"sizeup resume {state.id}{extra.get(ending.paused_for or '', '')}"
     if state.fate or not state.has_own_commits:
         return None
-    if ending.status == "failed" or state.options.here:
+    if ending.status == "failed":
         return f"sizeup show {state.id} --diff"
     return f"sizeup apply {state.id}"

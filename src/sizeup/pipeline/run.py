@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -113,7 +113,7 @@ class Run:
     @property
     def workspace(self) -> Workspace:
         if not self._workspace:
-            self._workspace = self._open(self.state.work.head, here=self.state.options.here)
+            self._workspace = self._open(self.state.work.head)
             self.state.work.branch = self._workspace.branch
             self.prepare(self._workspace)
         return self._workspace
@@ -161,22 +161,17 @@ class Run:
     @contextmanager
     def read_only(self, stage: str) -> Iterator[Workspace]:
         """A workspace that holds the run's work, in which whatever `stage` writes is undone."""
-        work = self.state.work.snapshot
-        # The user may be typing in their own checkout, so nothing is ever undone there.
-        here = self.state.options.here
-        with self.lane("reading", work) if here else nullcontext(self.workspace) as workspace:
-            if here:
-                self.prepare(workspace)
-            workspace.restore(work)
-            try:
-                yield workspace
-            finally:
-                if edited := workspace.changes(work):
-                    kept = workspace.restore(work)
-                    self.note(
-                        f"The read-only {stage} stage edited {one_line(', '.join(edited))}. That"
-                        f" was left out; see it with `git diff {work[:12]} {kept}`."
-                    )
+        work, workspace = self.state.work.snapshot, self.workspace
+        workspace.restore(work)
+        try:
+            yield workspace
+        finally:
+            if edited := workspace.changes(work):
+                kept = workspace.restore(work)
+                self.note(
+                    f"The read-only {stage} stage edited {one_line(', '.join(edited))}. That"
+                    f" was left out; see it with `git diff {work[:12]} {kept}`."
+                )
 
     def side_by_side(self, job: Callable[[T], None], items: Sequence[T]) -> None:
         """Lets every job finish, so that one's failure does not waste the others' work."""

@@ -32,17 +32,23 @@ class Folder:
         self.process_dir = run_refs.process_dir(repo, run_id)
         self.skill_plan = str(self.path / "skill-plan.json")
         self.attachments = str(self.path / "attachments")
+        self._lock = run_refs.owner_lock(repo, run_id)
         self._events = self.path / "events.jsonl"
         self._state = self.path / "state.json"
 
     @classmethod
-    def find(cls, repo: Repo, name: str | None) -> "Folder":
-        """The run with this id, or with this unique part of one, or else the latest."""
+    def latest(cls, repo: Repo) -> "Folder | None":
+        """The run that was started last, in any of the repository's checkouts."""
+        with suppress(FileNotFoundError, UsageError):
+            return cls.find(
+                repo, Path(run_refs.folders(repo), "latest").read_text(errors="replace")
+            )
+        return None
+
+    @classmethod
+    def find(cls, repo: Repo, name: str) -> "Folder":
+        """The run with this id, or with this unique part of one."""
         runs = Path(run_refs.folders(repo))
-        if name is None:
-            if not (runs / "latest").exists():
-                raise UsageError("This repository has no runs yet.", "Start one with `sizeup run`.")
-            name = (runs / "latest").read_text(errors="replace")
         name = run_refs.id_of(name)
         found = []
         if re.fullmatch(r"[\w-]{1,100}", name):
@@ -116,9 +122,9 @@ class Folder:
     def held(self) -> BinaryIO:
         """Owns the run until it is closed, or until its holder dies."""
         # `is_live` takes the lock for a moment.
-        if lock := locks.try_hold(self.file("lock"), timeout=0.1):
+        if lock := locks.try_hold(self._lock, timeout=0.1):
             return lock
         raise UsageError(f"Run {self.id} is still going.", "Wait for it, or stop it with Ctrl-C.")
 
     def is_live(self) -> bool:
-        return locks.is_held(self.path / "lock")
+        return locks.is_held(self._lock)

@@ -11,7 +11,6 @@ class Outcome(Enum):
     DONE = auto()  # the stage did its one job
     AGAIN = auto()  # it has more to do
     ANSWERED = auto()  # the request was a question, and the agent answered it
-    NEEDS_BASELINE = auto()
     # Planning
     PLANNED = auto()
     PROPOSED = auto()  # the user was shown the plan, and has replied

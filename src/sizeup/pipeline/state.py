@@ -18,7 +18,7 @@ FORMAT = 3  # old_states.py converts the earlier ones
 MAX_REPAIRS = 2
 
 Phase = Literal[
-    "intake", "begin", "baseline", "quick", "escalate", "plan", "approve", "design", "build",
+    "intake", "begin", "quick", "escalate", "plan", "approve", "design", "build",
     "check", "repair", "deliver", "prove", "review", "quality", "fix", "ask", "finish", "end",
 ]  # fmt: skip
 Cause = Literal["files", "architecture", "agent", "checkpoint", "checks", "user"]
@@ -70,6 +70,8 @@ class Parent(msgspec.Struct, frozen=True, kw_only=True):
     trusted: bool = True
     left_open: tuple[str, ...] = ()  # why its work was not done
     message: str = ""  # its commit message, for when the commit is made again on newer code
+    by_hand: bool = False  # the revision is what the user changed under `sizeup open`
+    reworded: bool = False  # the revision changes only the last commit's message
 
 
 class Commit(msgspec.Struct, frozen=True):
@@ -84,6 +86,7 @@ class Work(msgspec.Struct, kw_only=True):
     snapshot: str  # the files after the last finished stage, committed or not
     carry: tuple[str, str] | None = None  # the base and tip of earlier work to merge in first
     carried: str | None = None  # the snapshot once that was merged
+    hand_edits: str | None = None  # the snapshot as `sizeup open` left it
     conflicts: tuple[str, ...] = ()  # the files in which that merge left conflict markers
     commits: list[Commit] = []
     message: str = ""  # for the next commit
@@ -219,6 +222,8 @@ class State(msgspec.Struct, kw_only=True):
     question: str | None = None  # what it waits for a person to answer
     after_answer: Phase = "plan"
     exchanges: list[Exchange] = []  # the questions that a person has answered
+    corrections: list[str] = []  # what the user has said while the run was going
+    corrections_built: int = 0  # how many of them the builder has had a turn to act on
     builder: Thread = field(default_factory=Thread)
     usage: Usage = field(default_factory=Usage)
     notes: list[str] = []
@@ -257,6 +262,16 @@ class State(msgspec.Struct, kw_only=True):
     def trusted(self) -> bool:
         """False for a stranger's request, and for a revision of the code that one led to."""
         return self.request.trusted and (not self.parent or self.parent.trusted)
+
+    @property
+    def whole_request(self) -> str:
+        return "\n\n".join([self.request.text, *self.corrections])
+
+    @property
+    def holds_parents_work(self) -> bool:
+        """False for a revision that started from a checkout in which that work had landed."""
+        reworded = self.parent and self.parent.reworded
+        return bool(self.inherited_commits or self.work.carry or self.work.carried or reworded)
 
     @property
     def inherited_commits(self) -> int:

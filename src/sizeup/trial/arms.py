@@ -21,7 +21,6 @@ from sizeup.batch import scheduler
 from sizeup.batch.limits import Limits, Ticket
 from sizeup.checks import detection
 from sizeup.config import Settings
-from sizeup.environment import data_dir
 from sizeup.errors import SizeupError, UsageError
 from sizeup.history import runs, store
 from sizeup.learning import skill_records
@@ -33,6 +32,7 @@ from sizeup.pipeline.schemas import read_reply
 from sizeup.pipeline.state import State, Work
 from sizeup.request import Request
 from sizeup.skills.library import Library
+from sizeup.trial import leftovers
 from sizeup.trial.past_changes import Task
 from sizeup.workspace import confinement, objects, pool
 from sizeup.workspace.files import remove
@@ -99,7 +99,7 @@ def _skills(
 
     Returns their folder, their texts, and the names of the skills that are archived.
     """
-    folder, texts = os.path.join(_home(repo), "skills"), []
+    folder, texts = os.path.join(leftovers.home(repo), "skills"), []
     remove(folder)
     with Library(repo, settings) as library:
         for name in tried:
@@ -136,10 +136,6 @@ def _with_setting(flags: dict[str, Any], arm: str, repo: Repo) -> dict[str, Any]
     return kept | config.anchored({name: value}, ".", repo.root)
 
 
-def _home(repo: Repo) -> str:
-    return os.path.join(data_dir(), "trials", objects.label(repo.common_dir)[-8:])
-
-
 def attempt(
     repo: Repo,
     task: Task,
@@ -150,7 +146,9 @@ def attempt(
     on_event: Callable[[Event], None],
 ) -> Attempt | None:
     """Works in a clone that ends at the task's base. None if it must go on in a later trial."""
-    folder = os.path.join(_home(repo), objects.label(f"{task.base}{task.request}{arm.key}")[-8:])
+    folder = os.path.join(
+        leftovers.home(repo), objects.label(f"{task.base}{task.request}{arm.key}")[-8:]
+    )
     clone = _clone(repo, task, folder)
     flags = {**arm.flags, "unreadable": _future(repo, task, arm, folder), "copy": task.copied}
     options = msgspec.structs.replace(options, flags=flags)
@@ -161,9 +159,15 @@ def attempt(
     wanted = f"{made.work}\n^{task.base}\n".encode()
     pack = git_bytes(clone.root, "pack-objects", "-q", "--revs", "--stdout", stdin=wanted)
     git_bytes(repo.root, "unpack-objects", "-q", stdin=pack)
+    objects.move_refs(repo.root, {unscored_ref(made.work): made.work})
     pool.remove_all(clone)
     remove(folder)
     return msgspec.structs.replace(made, diff=objects.diff(repo.root, task.base, made.work))
+
+
+def unscored_ref(work: str) -> str:
+    """Keeps an attempt that is paid for from git's garbage collection until it is scored."""
+    return f"refs/sizeup/trials/{work}"
 
 
 def _clone(repo: Repo, task: Task, folder: str) -> Repo:
@@ -188,12 +192,9 @@ def _future(repo: Repo, task: Task, arm: Arm, folder: str) -> tuple[str, ...]:
         changed = objects.changed(repo.root, task.base, "HEAD")
         later = sorted({f"{repo.root}/{path.partition('/')[0]}" for path in changed})
     # Newer tasks start first, and their clones hold this task's answer.
-    for clone in Path(_home(repo)).glob("*/*/.git"):
-        if clone.parents[1] != Path(folder):
-            later += [
-                str(clone.parent),
-                pool.location(Repo(*map(str, (clone.parent, clone, clone)))),
-            ]
+    for clone in leftovers.clones(repo):
+        if os.path.dirname(clone.root) != folder:
+            later += [clone.root, pool.location(clone)]
     own = config.load(repo.root, **arm.flags).unreadable
     return (*own, *later, repo.common_dir, pool.location(repo))
 

@@ -1,7 +1,6 @@
 """Carries out a trial: every arm on every task, interleaved, with each result kept for a rerun."""
 
 import os
-import shutil
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -11,7 +10,7 @@ from statistics import fmean
 import msgspec
 from msgspec.structs import replace
 
-from sizeup import locks, process, record_files
+from sizeup import locks, record_files
 from sizeup.agents import metered
 from sizeup.batch.limits import Limits, Ticket
 from sizeup.config import Settings
@@ -19,14 +18,13 @@ from sizeup.errors import Paused, UsageError
 from sizeup.history import runs, store
 from sizeup.learning import skill_states
 from sizeup.pipeline.controls import Event, Options
-from sizeup.trial import arms, comparison, past_changes
+from sizeup.trial import arms, comparison, leftovers, past_changes
 from sizeup.trial.arms import Arm, Attempt
 from sizeup.trial.comparison import Score
 from sizeup.trial.past_changes import Examiner, Task
 from sizeup.workspace import objects, run_refs
-from sizeup.workspace.git import Repo
+from sizeup.workspace.git import Repo, resolve
 
-_JOB = "trial"
 GUESSED_COST = 0.5  # dollars for one attempt, until the repository has priced runs
 
 
@@ -40,14 +38,14 @@ class Findings(msgspec.Struct, frozen=True):
 @contextmanager
 def examining(repo: Repo, settings: Settings, stop: threading.Event) -> Iterator[Examiner]:
     """One trial at a time has a repository, and it leaves no run behind."""
-    if not (lock := locks.try_hold(repo.state("trials", "lock"))):
+    if not (lock := locks.try_hold(leftovers.lock_file(repo))):
         raise UsageError("Another trial is going in this repository.", "Wait for it, or stop it.")
     with lock:
-        process.reap(run_refs.process_dir(repo, _JOB))
-        try:
-            yield Examiner(repo, settings, _JOB, stop)
-        finally:
-            shutil.rmtree(run_refs.folder(repo, _JOB), ignore_errors=True)
+        for killed in run_refs.owners(repo):
+            if killed.startswith("trial"):
+                run_refs.forget(repo, killed)
+        with run_refs.temporary_job(repo, "trial") as job:
+            yield Examiner(repo, settings, job, stop)
 
 
 def likely_cost(repo: Repo, attempts: int) -> tuple[float, int]:
@@ -106,7 +104,8 @@ class Experiment:
 
     def _attempt(self, task: Task, arm: Arm) -> None:
         path = self._path(task, arm)
-        if not (made := record_files.load(path, Attempt)):
+        made = record_files.load(path, Attempt)
+        if not made or not (made.scored or resolve(self._repo.root, made.work)):
             if self._limits.halt or self._stop.is_set():
                 return
             made = arms.attempt(
@@ -125,6 +124,7 @@ class Experiment:
         if not made.scored:
             solved = made.work != task.base and self._examiner.solves(task, made.work)
             record_files.save(path, made := replace(made, solved=solved, scored=True))
+            objects.move_refs(self._repo.root, {arms.unscored_ref(made.work): None})
         self._on_result(task, arm, made)
 
     def _findings(self, tasks: Sequence[Task]) -> Findings:

@@ -11,7 +11,7 @@ import msgspec
 from sizeup import locks, record_files
 from sizeup.errors import UsageError
 from sizeup.text import printable
-from sizeup.workspace import applying, objects, run_refs
+from sizeup.workspace import objects, replacing, run_refs
 from sizeup.workspace.commits import CommitRefused, Committer, Hooks, Rewrite
 from sizeup.workspace.files import Files, Work, copy_index, remove, users_files
 from sizeup.workspace.git import GitError, Repo, git, resolve
@@ -155,7 +155,7 @@ class Checkout:
         self.work.advance(made[-1], moves, self.work.saved)
 
     def become(self, tree: str) -> None:
-        applying.replace_files(self.work.files, tree)
+        replacing.replace_files(self.work.files, tree)
 
     def delivered_as(self, commit: str) -> str:
         return self._record.landed.get(commit, commit)

@@ -2,12 +2,18 @@
 
 import glob
 import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import BinaryIO
 
 from sizeup import locks, process
 from sizeup.errors import UsageError
 from sizeup.workspace import objects
 from sizeup.workspace.git import Repo, git
+
+# The folders of refs/sizeup/ that belong to no one run.
+_SHARED = ("applied", "pushed", "trials")
 
 
 def branch(run_id: str) -> str:
@@ -46,18 +52,53 @@ def process_dir(repo: Repo, run_id: str) -> str:
     return f"{folder(repo, run_id)}/processes"
 
 
+def owner_lock(repo: Repo, run_id: str) -> str:
+    """The file that the process which drives the run keeps locked."""
+    return f"{folder(repo, run_id)}/lock"
+
+
+def owners(repo: Repo) -> set[str]:
+    """The id of every run or job that has refs or a folder."""
+    names = git(repo.root, "for-each-ref", "--format=%(refname:lstrip=2)", "refs/sizeup/").split()
+    with_folder = glob.glob("*/", root_dir=folders(repo))
+    return {name.partition("/")[0] for name in (*names, *with_folder)}.difference(_SHARED)
+
+
+@contextmanager
+def temporary_job(repo: Repo, name: str) -> Iterator[str]:
+    """An id for work that needs refs and workspaces, but is no run. They are freed at its end.
+
+    If the process is killed first, its lock falls free, and `sizeup clean` frees them.
+    """
+    job = f"{name}-{os.urandom(4).hex()}"
+    with locks.hold(owner_lock(repo, job)):
+        try:
+            yield job
+        finally:
+            forget(repo, job)
+
+
+def forget(repo: Repo, job: str) -> None:
+    """Ends the processes of a job that has no work to keep, and removes its refs and folder."""
+    end_leftovers(repo, job)
+    refs = git(repo.root, "for-each-ref", "--format=%(refname)", ref(job, "")).split()
+    if refs:
+        objects.move_refs(repo.root, dict.fromkeys(refs))
+    shutil.rmtree(folder(repo, job), ignore_errors=True)
+
+
 def sign_of_life(repo: Repo, run_id: str) -> BinaryIO:
-    """Held by each open workspace of a run. The first clears the ref locks that a kill left."""
-    if proof := locks.try_hold(repo.state("locks", run_id)):
-        with proof:
+    """A shared lock for each open workspace of a run. The first clears a dead run's ref locks."""
+    if alone := locks.try_hold(repo.state("locks", run_id)):
+        with alone:
             _unlock(repo, run_id)
     return locks.hold(repo.state("locks", run_id), shared=True)
 
 
 def end_leftovers(repo: Repo, run_id: str) -> None:
     """Ends the processes of a run that died, unless it has been resumed since."""
-    if proof := locks.try_hold(repo.state("locks", run_id)):
-        with proof:
+    if alone := locks.try_hold(repo.state("locks", run_id)):
+        with alone:
             process.reap(process_dir(repo, run_id))
             _unlock(repo, run_id)
 
@@ -73,7 +114,7 @@ class Branch:
     """The branch sizeup/RUN, which exists once the run has a commit."""
 
     def __init__(self, repo: Repo, run_id: str, *others: str) -> None:
-        """Reads the run's refs, and those that start as one of `others` does."""
+        """Reads the run's refs, and any that match the patterns in `others`."""
         self.repo = repo
         self.run_id = run_id
         self.name = branch(run_id)
@@ -102,7 +143,7 @@ class Branch:
                 f"Keep them under another name first: git branch -m {self.name} NEW-NAME",
             )
         wanted = None if head == base else head
-        if tip != wanted:  # It died after a commit that it had no time to record.
+        if tip != wanted:  # The run was killed after a commit, before it had recorded that.
             objects.move_refs(self.repo.root, self.at(wanted))
 
     def keep(self, *commits: str) -> None:

@@ -7,7 +7,7 @@ import msgspec
 
 from sizeup.errors import UsageError
 from sizeup.text import count
-from sizeup.workspace import artifacts, objects, run_refs
+from sizeup.workspace import artifacts, objects, replacing, run_refs
 from sizeup.workspace.files import Files, users_files
 from sizeup.workspace.git import STATUS, Repo, git, parse_status
 
@@ -101,6 +101,7 @@ def _untracked_files(repo: Repo, *options: str) -> list[str]:
 
 def starting_point(repo: Repo, run_id: str, copy: Sequence[str] = ()) -> Start:
     """HEAD, or a snapshot if there is uncommitted work. Secrets and `copy` stay out of it."""
+    replacing.recover(repo)
     now = status(repo)
     if now.head and not now.pending:
         return Start(now.head, now.head)

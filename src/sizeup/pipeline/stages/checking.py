@@ -28,13 +28,6 @@ def commands(run: Run) -> tuple[str, ...]:
     return state.verification.commands
 
 
-def baseline(run: Run) -> Result:
-    """No workspace has all that the user's checkout has, so its checks are tried beforehand."""
-    verification.baseline(_context(run), run.workspace, run.state.verification.memory)
-    _unless_stopped(run)
-    return Outcome.DONE
-
-
 def check(run: Run) -> Result:
     state = run.state
     if state.work.snapshot == state.own_base:
@@ -93,7 +86,7 @@ def _context(run: Run) -> Context:
         request=state.request._replace(trusted=state.trusted),
         base=state.unproven_since,
         given=bool(state.options.flags.get("checks")) and not state.options.inherits_checks,
-        here=state.options.here,
+        here=False,
         scratch=lambda name, commit: run.lane(name, commit, scratch=True),
         log_dir=run.folder.file("logs/checks"),
         process_dir=run.folder.process_dir,

@@ -71,8 +71,7 @@ def commit(run: Run, message: str, purpose: str, summary: str) -> None:
                 ) from refusal
             message = better
     if sha:
-        delivered = run.workspace.commits()[-1] if options.here else sha
-        state.work.commits.append(Commit(delivered, one_line(message)))
+        state.work.commits.append(Commit(sha, one_line(message)))
     _note_head(run)
 
 

@@ -115,7 +115,7 @@ def answers_a_question(run: Run, reply: BuilderReply) -> bool:
     if not reply.whole:
         return False
     if state.work.snapshot != untouched:
-        if not (asked.is_question and reply.status == "answered") or state.options.here:
+        if not (asked.is_question and reply.status == "answered"):
             return False
         kept = run.workspace.restore(untouched)
         run.note(f"What the agent wrote while it answered was left out. See `git show {kept}`.")

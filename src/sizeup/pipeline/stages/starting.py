@@ -4,14 +4,12 @@ import json
 import time
 
 from sizeup.errors import Paused
-from sizeup.file_kinds import kind
 from sizeup.history import runs
 from sizeup.pipeline.controls import Event
 from sizeup.pipeline.run import Run
 from sizeup.pipeline.stage_results import Outcome, Result
 from sizeup.pipeline.state import Exchange, Sizing, State
 from sizeup.records import to_data
-from sizeup.request.reading import read
 from sizeup.routing.decide import as_record, decide
 from sizeup.routing.decision import Decision
 from sizeup.skills import plan as skill_plans
@@ -79,14 +77,7 @@ def begin(run: Run) -> Result:
         state.work.conflicts = tuple(run.workspace.carry(*state.work.carry))
         run.keep()
         state.work.carry, state.work.carried = None, state.work.snapshot
-    may_need_checks = not (_about_prose(run) or read(state.request.text).is_question)
-    return Outcome.NEEDS_BASELINE if state.options.here and may_need_checks else Outcome.DONE
-
-
-def _about_prose(run: Run) -> bool:
-    return run.state.decided.trivial and [
-        kind(path) for path in run.state.decided.likely_files[:1]
-    ] == ["doc"]
+    return Outcome.DONE
 
 
 def ask(run: Run) -> Result:

@@ -1,0 +1,138 @@
+"""Where a revision starts: on top of the earlier work, or on the checkout that has it."""
+
+from collections.abc import Sequence
+from enum import Enum, auto
+
+from msgspec.structs import replace
+
+from sizeup.errors import UsageError
+from sizeup.pipeline import finished_runs, lines
+from sizeup.pipeline.lines import Line
+from sizeup.pipeline.result import result
+from sizeup.pipeline.run_folder import Folder
+from sizeup.pipeline.state import Commit, Exchange, Parent, State, Work
+from sizeup.text import count
+from sizeup.workspace import objects, run_refs
+from sizeup.workspace.applying import Application
+from sizeup.workspace.git import Repo, git
+from sizeup.workspace.start import Start, starting_point
+
+
+class _Footing(Enum):
+    CHECKOUT = auto()  # it has the earlier work, or there is none
+    EARLIER_WORK = auto()
+    CARRIED = auto()  # the earlier work conflicts with the checkout, and is merged onto it
+
+
+class Revised:
+    """The run that is being revised."""
+
+    def __init__(self, repo: Repo, latest: State, *, keep_base: bool = False) -> None:
+        """With `keep_base`, work that has not landed stays on its base even if that is old."""
+        self._repo, self._keep_base = repo, keep_base
+        self.latest = latest  # has the last word, which may only be the answer to a question
+        state = latest
+        while state.account.answer and state.parent:
+            state = Folder.find(repo, state.parent.id).load()
+        self.folder = Folder(repo, state.id)
+        with self.folder.held():
+            self.state = state = self.folder.load()  # has the work
+            if state.fate == "discarded" and state.freed:
+                cause = f"Run {state.id} was discarded and cleaned away."
+                raise UsageError(cause, "Start a new run.")
+            self._has_work = lines.still_in_git(repo, state) and not state.account.answer
+            self._tip = finished_runs.tip(repo, state) if self._has_work else state.start.base
+        self._footing, self._landed = self._find_footing()
+
+    def _find_footing(self) -> tuple[_Footing, str]:
+        """Also gives the last version of the work that the checkout has."""
+        state = self.state
+        if self._tip == state.start.base:
+            return _Footing.CHECKOUT, self._tip
+        work, checkout = Line(self._repo, state).versions(state, self._tip), Application(self._repo)
+        looking = checkout.head in work.commits and not lines.is_users_branch(checkout.branch)
+        if looking and not state.fate:
+            return _Footing.EARLIER_WORK, state.start.base
+        if work.paths_after(0) and checkout.has(work):
+            return _Footing.CHECKOUT, self._tip
+        if self._keep_base or not checkout.conflicts(work):
+            return _Footing.EARLIER_WORK, state.start.base
+        return _Footing.CARRIED, work.all[work.in_checkout(checkout.head, checkout.present)]
+
+    def start(self, run_id: str, copy: Sequence[str]) -> Start:
+        if self._footing is _Footing.EARLIER_WORK:
+            return replace(self.state.start, notes=())
+        return starting_point(self._repo, run_id, copy)
+
+    def hand_on(self, revision: State) -> None:
+        """Gives a new run the earlier work, what was said about it, and the conversation."""
+        earlier, latest = self.state, self.latest
+        if self._footing is _Footing.EARLIER_WORK:
+            revision.work = self._work(revision.notes)
+        elif self._footing is _Footing.CARRIED:
+            revision.work.carry = (self._landed, self._tip)
+            revision.notes.append(
+                f"The work of run {earlier.id} is carried onto your current code."
+            )
+        elif not (self._has_work or earlier.account.answer):
+            revision.notes.append(
+                f"`sizeup clean` has removed the commits of run {earlier.id}, so this revision "
+                "has that work only if your checkout does."
+            )
+        revision.parent = self._as_parent(len(revision.work.commits))
+        if revision.parent.left_open:
+            revision.review.doubts.append("The earlier run left things open. They may still be.")
+        # The user's own conversation may hold their secrets, so a stranger's request starts afresh.
+        if revision.request.trusted or not latest.trusted:
+            revision.builder = latest.builder.fork()
+
+    def _work(self, notes: list[str]) -> Work:
+        earlier, root = self.state, self._repo.root
+        head = self._tip if earlier.phase == "end" else earlier.work.head
+        work = Work.at(head)
+        work.carry = (head, self._tip) if self._tip != head else None
+        work.files = objects.changed(root, earlier.start.base, head)
+        form = ("--reverse", "--first-parent", "--no-commit-header", "--format=%H %s")
+        rows = git(root, "rev-list", *form, f"{earlier.start.base}..{head}", "--").split("\n")
+        work.commits = [Commit(*row.partition(" ")[::2]) for row in rows if row]
+        if head != earlier.work.head:
+            theirs = count(len(objects.commits_between(root, earlier.work.head, head)), "commit")
+            notes.append(f"This builds on your own {theirs} on {run_refs.branch(earlier.id)}.")
+        return work
+
+    def _as_parent(self, inherited_commits: int) -> Parent:
+        earlier, latest = self.state, self.latest
+        before, told = earlier.parent, result(earlier, "")
+        said = Exchange(latest.whole_request, result(latest, "").summary)
+        proven = before.since if before and before.commits else None
+        if told.status == "done":
+            proven = earlier.work.head
+        message = ""
+        if self._footing is _Footing.CARRIED and len(earlier.work.commits) == 1:
+            form = ("-1", "--no-show-signature", "--format=%B")
+            message = git(self._repo.root, "log", *form, earlier.work.head)
+        is_open = self._footing is not _Footing.CHECKOUT and told.status != "done"
+        return Parent(
+            id=earlier.id,
+            exchanges=(*(latest.parent.exchanges if latest.parent else ()), said),
+            files=told.files or (before.files if before else ()),
+            commits=inherited_commits,
+            since=proven if self._footing is _Footing.EARLIER_WORK else None,
+            trusted=latest.trusted,
+            left_open=_left_open(earlier) if is_open else (),
+            message=message,
+        )
+
+
+def _left_open(state: State) -> tuple[str, ...]:
+    """What the run did not finish, where no later check could show that it has been since."""
+    steps, account, review = state.plan.steps, state.account, state.review
+    inherited = state.parent.left_open if state.parent else ()
+    found = list(inherited if review.doubts else ())
+    if account.gave_up:
+        found.append(f"The agent did not finish: {account.gave_up}")
+    if state.phase != "end" or account.unreadable:
+        found.append("The earlier request may not have been finished.")
+    found += [f"Not built: {step.objective}" for step in steps if step.status != "landed"]
+    found += review.gaps
+    return (*found, *(() if inherited else review.doubts))

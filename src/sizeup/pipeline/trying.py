@@ -1,0 +1,54 @@
+"""`sizeup try`: runs the user's command on a run's result, and keeps nothing that it changes."""
+
+import os
+import subprocess
+from collections.abc import Callable, Sequence
+
+from sizeup import config
+from sizeup.environment import child_env
+from sizeup.errors import UsageError
+from sizeup.pipeline import finished_runs
+from sizeup.pipeline.controls import Controls, Event
+from sizeup.pipeline.run import Run
+from sizeup.workspace.git import Repo
+from sizeup.workspace.run_workspace import Command, Workspace
+
+
+def try_out(
+    repo: Repo,
+    run_id: str | None,
+    command: Sequence[str] = (),
+    inside: str = "",
+    on_event: Callable[[Event], None] | None = None,
+) -> int:
+    """Runs `command`, or a shell, in a workspace with the result. Gives its exit code."""
+    folder = finished_runs.choose(repo, run_id, with_work=True)
+    state, newest = finished_runs.latest_work(repo, folder)
+    if folder.is_live() and newest == state.start.base:
+        raise UsageError(
+            f"The agent of run {state.id} has not finished yet.",
+            f"Watch it with `sizeup show {state.id} --follow`.",
+        )
+    settings = config.load(repo.root, **state.options.flags)
+    run = Run(repo, settings, state, Controls(on_event=on_event), trail=False)
+    with run.lane(f"try-{os.getpid()}", newest, scratch=True) as workspace:
+        run.prepare(workspace)
+        run.tell(Event(kind="started", stage="try", label=state.id, text=state.request.title))
+        return on_our_terminal(workspace, command, inside)
+
+
+def on_our_terminal(workspace: Workspace, command: Sequence[str], inside: str) -> int:
+    """Runs `command`, or a shell, in the folder `inside`. A command of one word is a shell line."""
+    argv = [*(["/bin/sh", "-c"] if len(command) == 1 else []), *command]
+    cwd = os.path.join(workspace.path, inside)
+    cwd = cwd if os.path.isdir(cwd) else workspace.path
+    line: Command = argv or [os.environ.get("SHELL") or "/bin/sh"]
+    env = child_env({**workspace.env, "PWD": cwd})
+    if workspace.confine:
+        line, env = workspace.confine(line, env)
+    try:
+        with workspace.lent():
+            code = subprocess.call(line, cwd=cwd, env=env, shell=isinstance(line, str))
+    except (FileNotFoundError, PermissionError) as error:
+        raise UsageError(f"Cannot run {line[0]}: {error.strerror}.", "Check its name.") from error
+    return code if code >= 0 else 128 - code
