@@ -49,7 +49,8 @@ def test_each_metric_counts_only_the_tasks_that_bear_on_it(summary):
 @pytest.mark.parametrize(
     ("escalated", "of", "verdict"),
     [
-        (1, 2, "missed so far"),
+        (1, 9, "too few"),
+        (1, 10, "missed so far"),
         (5, 100, "met so far"),
         (6, 100, "missed so far"),
         (12, 100, "missed"),

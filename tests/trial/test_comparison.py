@@ -2,8 +2,9 @@ import random
 
 import pytest
 
+from sizeup.trial import summary
 from sizeup.trial.arms import Attempt
-from sizeup.trial.comparison import against, sign_test
+from sizeup.trial.comparison import against, score, sign_test
 
 
 def attempts(solved, costs=None):
@@ -43,3 +44,16 @@ def test_equal_arms_get_a_verdict_in_at_most_one_trial_of_twenty(tasks, arms):
         )
         verdicts += any(against("a", other, current, arms).verdict != "unclear" for other in others)
     assert verdicts <= 10
+
+
+def test_the_result_opens_with_a_sentence_and_names_the_confidence_that_was_computed():
+    current = attempts([1] * 7)
+    arms = {"plain": attempts([1] * 4 + [0] * 3), "effort=low": attempts([0] * 7, [0.5] * 7)}
+    scores = [score("current", current), *(against(n, arms[n], current, 2) for n in arms)]
+    assert list(summary.opening(scores)) == [
+        "The trial cannot tell plain from current: it solved 4 of 7 tasks, and current solved 7."
+        " It takes a lead of 7 tasks to tell.",
+        "effort=low did worse than current: it solved 0 of 7 tasks, and current solved 7."
+        " It was cheaper, at 0.50 times the cost.",
+    ]
+    assert "97.5% confidence" in summary.confidence(scores)

@@ -97,7 +97,7 @@ def _show(summary: Stats, *, every_skill: bool) -> None:
 
 def _metric(metric: Metric) -> list[Piece]:
     style = "dim" if not metric.certain else "red" if metric.crossed else "green"
-    value = (percent(metric.value), "bold")
+    value = (percent(metric.shown_value), "bold")
     return [metric.label, value, metric.basis, metric.goal, (metric.verdict, style)]
 
 

@@ -19,7 +19,7 @@ from sizeup.pipeline.controls import Event, Options
 from sizeup.text import count, duration, money, one_line
 from sizeup.trial import arms, experiment, summary
 from sizeup.trial.arms import Arm, Attempt
-from sizeup.trial.experiment import Experiment
+from sizeup.trial.experiment import Experiment, Findings
 from sizeup.trial.past_changes import Examiner, Task
 from sizeup.workspace.git import Repo, discover
 
@@ -61,7 +61,7 @@ def main(args: Namespace) -> int:
     _check(args)
     repo = discover(args.repo)
     settings, flags = options.settings(args, repo), options.flags(args)
-    flags.pop("max_cost", None)  # It is the whole trial's.
+    flags.pop("max_cost", None)  # It limits the whole trial, not each attempt.
     stop = threading.Event()
     with watch.interruptible(), experiment.examining(repo, settings, stop) as examiner:
         every = arms.define(repo, args.against or ["plain"], flags)
@@ -88,9 +88,7 @@ def main(args: Namespace) -> int:
         facts = {"passed_over": passed_over, "unfinished": left, "notes": findings.notes}
         terminal.out_json({"tasks": listed, "arms": scores, **facts})
     else:
-        terminal.note()
-        terminal.table([[(head, "dim") for head in summary.HEADS], *summary.rows(findings)])
-        terminal.out("\n", "\n".join(summary.remarks(findings)))
+        _show(findings)
     if args.html:
         terminal.save(args.html, summary.page(repo, os.path.basename(repo.root), findings))
     if left:
@@ -98,6 +96,18 @@ def main(args: Namespace) -> int:
         _note(f"{count(left, 'task')} unfinished. {halt.cause} Run it again to go on.")
         return halt.exit_code if limits.halt else 3
     return 0
+
+
+def _show(findings: Findings) -> None:
+    scores = findings.scores
+    terminal.note()
+    terminal.out("\n".join(summary.opening(scores)), "\n")
+    terminal.table([[(head, "dim") for head in summary.HEADS], *summary.rows(scores)])
+    if ranges := summary.range_rows(scores):
+        terminal.out("\n", summary.confidence(scores))
+        terminal.table([[(head, "dim") for head in summary.RANGE_HEADS], *ranges])
+    for note in findings.notes:
+        terminal.out("\n", note)
 
 
 def _check(args: Namespace) -> None:
@@ -121,7 +131,7 @@ def _find(examiner: Examiner, args: Namespace) -> tuple[list[Task], list[dict[st
             tasks.append(task)
             terminal.note((progress.name("task"), "green"), f"{task.commit[:7]}  {task.subject}")
     for reason, times in Counter(one["reason"] for one in passed_over).most_common():
-        terminal.note((progress.name("passed"), "dim"), f"over {count(times, 'commit')}: {reason}")
+        terminal.note((progress.name("skipped"), "dim"), f"{count(times, 'commit')}: {reason}")
     if 0 < len(tasks) < args.tasks and not args.commit:
         looked = count(len(tasks) + len(passed_over), "commit")
         _note(

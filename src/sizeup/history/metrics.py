@@ -9,6 +9,9 @@ from typing import Literal, NamedTuple
 from sizeup.history.recorded_tasks import FINISHED, needed_full
 from sizeup.history.runs import RunRecord
 
+ENDED = (*FINISHED, "failed")
+FEWEST = 10  # tasks, under which a percentage would mislead, and only the counts are shown
+
 _Z = 1.96  # of a 95% interval
 
 
@@ -18,7 +21,10 @@ class Rate(NamedTuple):
     of: int
 
     def __str__(self) -> str:
-        return f"{percent(self.value)} ({self.hits:,} of {self.of:,})" if self.of else "–"
+        counts = f"{self.hits:,} of {self.of:,}"
+        if self.of >= FEWEST:
+            return f"{percent(self.value)} ({counts})"
+        return counts if self.of else "–"
 
 
 class Spend(NamedTuple):
@@ -101,11 +107,6 @@ def _per(total: float, number: int) -> float | None:
     return total / number if number else None
 
 
-ENDED = (*FINISHED, "failed")
-
-_FEWEST = 10  # under this count, an interval is not to be trusted either
-
-
 class Goal(NamedTuple):
     label: str
     bound: Literal["at least", "at most"]
@@ -126,6 +127,11 @@ class Metric(NamedTuple):
     advice: str | None  # when crossed
 
     @property
+    def shown_value(self) -> float | None:
+        """The value, if enough tasks stand behind it to give it as a percentage."""
+        return self.value if self.count >= FEWEST and self.interval else None
+
+    @property
     def goal(self) -> str:
         return f"{self.bound} {percent(self.threshold)}"
 
@@ -138,6 +144,8 @@ class Metric(NamedTuple):
     def verdict(self) -> str:
         if self.value is None:
             return "no data"
+        if self.shown_value is None:
+            return "too few"
         return ("missed" if self.crossed else "met") + ("" if self.certain else " so far")
 
 
@@ -240,6 +248,6 @@ def _hold(
     label, bound, threshold, advice = goal
     excess = 0 if value is None else round(value - threshold, 9)
     crossed = excess > 0 if bound == "at most" else excess < 0
-    certain = count >= _FEWEST and ends is not None and not ends[0] <= threshold <= ends[1]
+    certain = count >= FEWEST and ends is not None and not ends[0] <= threshold <= ends[1]
     said = advice if crossed else None
     return Metric(label, value, count, basis, ends, bound, threshold, crossed, certain, said)

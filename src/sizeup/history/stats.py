@@ -10,7 +10,7 @@ from typing import NamedTuple
 from sizeup.config import Settings
 from sizeup.history import thresholds
 from sizeup.history.learned import ANY, Record, all_records
-from sizeup.history.metrics import ENDED, Metric, Rate, Spend, measure, percent, rate, spend, way
+from sizeup.history.metrics import ENDED, Metric, Rate, Spend, measure, rate, spend, way
 from sizeup.history.recorded_tasks import needed_full
 from sizeup.history.runs import RunRecord
 from sizeup.text import count
@@ -58,8 +58,8 @@ class Stats(NamedTuple):
         if self.hook_tasks:
             parts.append(f"{count(self.hook_tasks, 'task')} seen by the hook")
         if only := self.route_only.of:
-            quick = percent(self.route_only.value)
-            parts.append(f"{count(only, 'request')} only routed ({quick} advised quick)")
+            quick = self.route_only.hits
+            parts.append(f"{count(only, 'request')} only routed ({quick:,} advised quick)")
         return ", ".join(parts)
 
     def warnings(self) -> list[Metric]:

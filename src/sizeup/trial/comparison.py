@@ -1,4 +1,4 @@
-"""Compares an arm with `current` on the same tasks, and says no more than the data can."""
+"""Compares an arm with `current` on the same tasks, with an interval for each difference."""
 
 import math
 from collections.abc import Sequence
@@ -9,21 +9,21 @@ import msgspec
 
 from sizeup.trial.arms import Attempt
 
-ALPHA = 0.05  # for a whole trial; its arms share it
+ALPHA = 0.05  # the chance of a false verdict in a whole trial, divided among its arms
 FEWEST_FOR_A_RATIO = 5
 
 Interval = tuple[float, float]
 
 
 class Difference(msgspec.Struct, frozen=True):
-    """The arm's share of tasks less that of `current`."""
+    """The arm's share of the tasks, minus that of `current`."""
 
     value: float
     interval: Interval
 
 
 class Ratio(msgspec.Struct, frozen=True):
-    """The arm's total over that of `current`."""
+    """The arm's total, divided by that of `current`."""
 
     value: float
     interval: Interval | None
@@ -42,6 +42,7 @@ class Score(msgspec.Struct, frozen=True, kw_only=True):
     false_done_difference: Difference | None = None
     cost_ratio: Ratio | None = None
     time_ratio: Ratio | None = None
+    confidence: float | None = None  # of each interval, and of the verdicts
     visible_difference: float | None = None  # the least that would have given a verdict
 
 
@@ -59,7 +60,8 @@ def score(name: str, attempts: Sequence[Attempt]) -> Score:
 
 def against(name: str, arm: Sequence[Attempt], current: Sequence[Attempt], arms: int) -> Score:
     """`arms` is how many are compared with `current`. Both sequences are in the tasks' order."""
-    own, alpha = score(name, arm), ALPHA / arms
+    own = score(name, arm)
+    alpha = ALPHA / arms
     pairs = list(zip(arm, current, strict=True))
     if not pairs:
         return msgspec.structs.replace(own, verdict="unclear", cost_verdict="unclear")
@@ -83,7 +85,8 @@ def against(name: str, arm: Sequence[Attempt], current: Sequence[Attempt], arms:
         ),
         cost_ratio=cost,
         time_ratio=_ratio([(a.seconds, b.seconds) for a, b in pairs], alpha),
-        visible_difference=_visible(len(pairs), min(wins, losses), alpha),
+        confidence=1 - alpha,
+        visible_difference=_least_clear_lead(len(pairs), min(wins, losses), alpha),
     )
 
 
@@ -99,12 +102,13 @@ def _false_done(attempt: Attempt) -> bool:
 
 def _difference(pairs: Sequence[tuple[bool, bool]], alpha: float) -> Difference:
     """With Agresti and Min's interval, which holds up when few pairs differ."""
-    wins, losses = (sum(a > b for a, b in pairs) + 0.5, sum(a < b for a, b in pairs) + 0.5)
+    # Their method adds half a task to each of the four ways in which a pair can turn out.
+    wins = sum(ours and not theirs for ours, theirs in pairs) + 0.5
+    losses = sum(theirs and not ours for ours, theirs in pairs) + 0.5
     total = len(pairs) + 2
     middle = (wins - losses) / total
-    half = (
-        NormalDist().inv_cdf(1 - alpha / 2) * math.sqrt(wins + losses - total * middle**2) / total
-    )
+    standard_error = math.sqrt(wins + losses - total * middle**2) / total
+    half = NormalDist().inv_cdf(1 - alpha / 2) * standard_error
     return Difference((wins - losses) / len(pairs), (max(middle - half, -1), min(middle + half, 1)))
 
 
@@ -119,11 +123,11 @@ def _ratio(pairs: Sequence[tuple[float, float]], alpha: float) -> Ratio | None:
     logs = [math.log((ours - a) / (theirs - b)) for a, b in pairs]
     middle = fmean(logs)
     spread = math.sqrt((count - 1) * fmean((one - middle) ** 2 for one in logs))
-    factor = math.exp(_student(1 - alpha / 2, count - 1) * spread)
+    factor = math.exp(_student_quantile(1 - alpha / 2, count - 1) * spread)
     return Ratio(value, (value / factor, value * factor))
 
 
-def _student(share: float, freedom: int) -> float:
+def _student_quantile(share: float, freedom: int) -> float:
     """A quantile of Student's t, by Fisher's expansion."""
     z = NormalDist().inv_cdf(share)
     terms = (
@@ -134,7 +138,9 @@ def _student(share: float, freedom: int) -> float:
     return z + sum(term / freedom**power for power, term in enumerate(terms, 1))
 
 
-def _visible(tasks: int, noise: int, alpha: float) -> float | None:
-    """The least lead, as a share of tasks, that is clear when `noise` tasks go the other way."""
-    leads = (w - noise for w in range(noise, tasks - noise + 1) if sign_test(w, noise) <= alpha)
-    return next((lead / tasks for lead in leads), None)
+def _least_clear_lead(tasks: int, losses: int, alpha: float) -> float | None:
+    """The least lead, as a share of tasks, that gives a verdict to an arm that loses `losses`."""
+    for wins in range(losses, tasks - losses + 1):
+        if sign_test(wins, losses) <= alpha:
+            return (wins - losses) / tasks
+    return None

@@ -1,6 +1,6 @@
 """Puts a trial's findings into words, for the terminal, and into a page with plots."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from sizeup.history import report
 from sizeup.text import count, duration, money
@@ -10,65 +10,102 @@ from sizeup.workspace import objects
 from sizeup.workspace.git import Repo
 
 HEADS = ("arm", "solved", "false done", "cost", "time", "verdict", "on cost")
+RANGE_HEADS = ("arm", "solved, of 100 tasks", "false done, of 100", "cost", "time")
 DIFF_CHARACTERS = 100_000
 
 
-def rows(findings: Findings) -> Iterator[tuple[str, ...]]:
-    for one in findings.scores:
+def opening(scores: Sequence[Score]) -> Iterator[str]:
+    """What the trial showed, in a few plain sentences for each arm. `current` comes first."""
+    current, *others = scores
+    if not current.tasks:
+        yield "No task was finished under every arm, so there is nothing to compare."
+    elif not others:
+        yield f"current solved {current.solved} of {count(current.tasks, 'task')}."
+    else:
+        for arm in others:
+            yield " ".join(filter(None, (_on_solving(arm, current), _on_cost(arm))))
+
+
+def _on_solving(arm: Score, current: Score) -> str:
+    tasks = count(arm.tasks, "task")
+    solved = f"solved {arm.solved} of {tasks}, and current solved {current.solved}"
+    if arm.verdict != "unclear":
+        return f"{arm.name} did {arm.verdict} than current: it {solved}."
+    if arm.visible_difference is None:
+        why = f"{tasks} could show no difference, so try more."
+    else:
+        why = f"It takes a lead of {round(arm.visible_difference * arm.tasks)} tasks to tell."
+    return f"The trial cannot tell {arm.name} from current: it {solved}. {why}"
+
+
+def _on_cost(arm: Score) -> str:
+    if arm.cost_verdict == "unclear" or not arm.cost_ratio:
+        return ""
+    return f"It was {arm.cost_verdict}, at {arm.cost_ratio.value:.2f} times the cost."
+
+
+def rows(scores: Sequence[Score]) -> Iterator[tuple[str, ...]]:
+    for arm in scores:
         yield (
-            one.name,
-            f"{one.solved} of {one.tasks}{_points(one.solved_difference)}",
-            f"{one.false_done}{_points(one.false_done_difference)}",
-            ("unknown" if one.cost_usd is None else money(one.cost_usd)) + _times(one.cost_ratio),
-            duration(one.seconds) + _times(one.time_ratio),
-            one.verdict or "",
-            one.cost_verdict or "",
+            arm.name,
+            f"{arm.solved} of {arm.tasks}",
+            str(arm.false_done),
+            "unknown" if arm.cost_usd is None else money(arm.cost_usd),
+            duration(arm.seconds),
+            arm.verdict or "",
+            arm.cost_verdict or "",
         )
 
 
-def remarks(findings: Findings) -> Iterator[str]:
-    if len(findings.scores) > 1:
-        yield "Brackets hold paired 95% intervals against current: points, or times as much."
-    yield from (_unclear(one) for one in findings.scores if one.verdict == "unclear")
-    yield from findings.notes
+def range_rows(scores: Sequence[Score]) -> list[tuple[str, ...]]:
+    """Where each arm's true difference from `current` lies."""
+    return [
+        (
+            arm.name,
+            _points(arm.solved_difference),
+            _points(arm.false_done_difference),
+            _times(arm.cost_ratio),
+            _times(arm.time_ratio),
+        )
+        for arm in scores
+        if arm.solved_difference and arm.false_done_difference
+    ]
+
+
+def confidence(scores: Sequence[Score]) -> str:
+    """The line above `range_rows`. The more arms there are, the surer each range has to be."""
+    level = scores[-1].confidence or 0
+    return f"Against current, each range with {100 * level:.3g}% confidence:"
 
 
 def page(repo: Repo, name: str, findings: Findings) -> str:
-    real = [objects.diff(repo.root, task.base, task.commit) for task in findings.tasks]
-    costs = [made.cost_usd or 0 for row in findings.attempts.values() for made in row]
+    real_diffs = [objects.diff(repo.root, task.base, task.commit) for task in findings.tasks]
+    costs = [attempt.cost_usd or 0 for row in findings.attempts.values() for attempt in row]
     return (
         report.templates("sizeup.trial")
         .get_template("trial.html")
         .render(
             name=name,
             findings=findings,
+            opening=list(opening(findings.scores)),
             heads=HEADS,
-            rows=list(rows(findings)),
-            remarks=list(remarks(findings)),
-            real=real,
+            rows=list(rows(findings.scores)),
+            confidence=confidence(findings.scores),
+            range_heads=RANGE_HEADS,
+            range_rows=range_rows(findings.scores),
+            real=real_diffs,
             dearest=max(costs, default=0),
             most=DIFF_CHARACTERS,
         )
     )
 
 
-def _unclear(one: Score) -> str:
-    tasks = count(one.tasks, "task")
-    if one.visible_difference is None:
-        return f"{one.name}: {tasks} could show no difference in what is solved. Try more."
-    least = f"{one.visible_difference * 100:.0f} points"
-    return f"{one.name}: {tasks} could have shown a difference of {least} or more, and none less."
-
-
-def _points(difference: Difference | None) -> str:
-    if not difference:
-        return ""
+def _points(difference: Difference) -> str:
     low, high = difference.interval
-    return f" [{low * 100:+.0f}, {high * 100:+.0f}]"
+    return f"{low * 100:+.0f} to {high * 100:+.0f}"
 
 
 def _times(ratio: Ratio | None) -> str:
-    if not ratio:
-        return ""
-    ends = " [{:.2f}, {:.2f}]".format(*ratio.interval) if ratio.interval else ""
-    return f", x{ratio.value:.2f}{ends}"
+    if not (ratio and ratio.interval):
+        return "–"
+    return "{:.2f} to {:.2f} times".format(*ratio.interval)
