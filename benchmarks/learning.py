@@ -18,6 +18,7 @@ from benchmarks.metrics import table
 from sizeup.config import Settings
 from sizeup.history import store
 from sizeup.learning import outcome_call, outcomes, skill_records
+from sizeup.learning.run_facts import RunFacts
 from sizeup.request import Request
 from sizeup.routing.decide import Sizer
 from sizeup.skills import guidance
@@ -80,9 +81,8 @@ def simulate(folder, setup, runs=200, seed=1):
         run_id, status = f"run-{number}", "done" if passed else "failed"
         with store.connect(repo) as db:
             skill_records.record_given(db, run_id, "build", names, plan.issue_type)
-        facts = outcomes.RunFacts(run_id, request.text, True, "", status, passed)
-        outcomes.learn(repo, settings._replace(offline=True), facts)
-        if setup.judged and names:
+        facts = RunFacts(run_id, request.text, True, "", status, passed)
+        if outcomes.record(repo, settings._replace(offline=not setup.judged), facts):
             said = {name: _verdict(name, chance) for name in names}
             (folder / "outcome.json").write_text(json.dumps({"skill_effectiveness": said}))
             outcome_call.analyse(repo, settings, facts)

@@ -10,6 +10,7 @@ Fate = Literal["open", "applied", "proposed", "discarded"]
 
 SKILL_STAGES = ("plan", "design", "build", "review", "compound_quality")
 STAGES = ("intake", *SKILL_STAGES, "outcome")
+RULES_SKILL = "learned-rules"  # the name of the skill that holds the house rules
 
 # A change to more source files than this is large.
 FILE_LIMIT = 5

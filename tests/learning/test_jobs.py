@@ -3,7 +3,7 @@ import json
 import time
 from pathlib import Path
 
-from sizeup.learning import outcome_jobs, outcomes
+from sizeup.learning import outcome_jobs
 from sizeup.request import Request
 from sizeup.routing.decide import Sizer
 from tests.support import side_model
@@ -19,7 +19,7 @@ def test_the_list_shows_a_graduation_right_after_the_third_run(side, project):
     for _ in range(2):
         side.finish(side.begin(), keep)
     side.say("outcome", keep, first="sleep 0.5")
-    outcomes.learn(side.repo, side.settings, side.begin())
+    side.learn(side.begin())
     listed = json.loads(project.sizeup("skills", "list", "--json").stdout)
     assert [row["state"] for row in listed if row["name"] == name] == ["curated"]
 

@@ -38,14 +38,16 @@ def test_the_run_does_not_wait_for_the_call_which_sees_it_all(side, tmp_path):
     os.mkfifo(gate)
     side.say("outcome", PRAISE, first=f"read line < {gate}")
     facts = side.begin()._replace(stages=("build: ok",), review=("a gap",), errors=("a trace",))
-    outcomes.learn(side.repo, side.settings, facts)
-    outcomes.learn(side.repo, side.settings, facts)
+    facts = facts._replace(diff="+a line", guidance="Test it first")
+    side.learn(facts)
+    side.learn(facts)
     assert side.total(SKILL).summary() == "1 of 1 run passed"
     gate.write_text("go\n")
     outcome_jobs.wait(side.repo, 60)
     assert side.total(SKILL).summary() == "1 of 1 run passed; helped in 1"
     assert side.calls("outcome") == [("none", 0)]
-    for part in ("total_price", '"issue_type"', f"# {SKILL}", "build: ok", "a gap", "a trace"):
+    given = (f"{SKILL} (given to build)", "Test it first", "+a line")
+    for part in ("total_price", '"issue_type"', "build: ok", "a gap", "a trace", *given):
         assert part in side.prompt("outcome")
     with store.connect(side.repo) as db:
         lesson = (facts.run_id, "build", "effective", "A test came first", "Use fixtures", False)
@@ -66,7 +68,7 @@ def test_a_refinement_is_laid_over_the_skill_once_and_its_file_is_untouched(side
 def test_when_the_call_fails_the_plain_result_stands(side, answer, first):
     side.say("outcome", answer, first)
     facts = side.begin()._replace(status="failed", checks_passed=False)
-    outcomes.learn(side.repo, side.settings, facts)
+    side.learn(facts)
     outcome_jobs.wait(side.repo, 60)
     assert side.total(SKILL).summary() == "0 of 1 run passed"
     with store.connect(side.repo) as db:
@@ -75,16 +77,23 @@ def test_when_the_call_fails_the_plain_result_stands(side, answer, first):
 
 
 def test_a_paused_run_teaches_nothing(side):
-    outcomes.learn(side.repo, side.settings, side.begin()._replace(status="paused"))
+    side.learn(side.begin()._replace(status="paused"))
     outcome_jobs.wait(side.repo, 60)
     assert (side.total(SKILL), side.calls("outcome")) == (None, [])
 
 
 def test_there_is_no_call_offline_or_without_skills(side):
-    outcomes.learn(side.repo, side.settings._replace(offline=True), side.begin())
-    outcomes.learn(side.repo, side.settings, side.begin(skills=False))
+    side.learn(side.begin(), offline=True)
+    side.learn(side.begin(skills=False))
     outcome_jobs.wait(side.repo, 60)
     assert (side.total(SKILL).runs, side.calls("outcome")) == (1, [])
+
+
+def test_a_run_that_simply_went_well_says_nothing_new_of_a_well_known_skill(side):
+    for _ in range(outcomes.ENOUGH_VERDICTS):
+        side.finish(side.begin(), PRAISE)
+    assert not outcomes.record(side.repo, side.settings, side.begin())
+    assert outcomes.record(side.repo, side.settings, side.begin()._replace(status="failed"))
 
 
 def test_a_job_whose_process_died_is_not_waited_for(side):

@@ -56,6 +56,8 @@ def test_a_full_run_gives_each_stage_its_skills_and_reports_back(project, script
     assert "stale totals" in first["review"] and "dropped sockets" in first["review"]
     for part in ("No test of an empty cart", "brainstorming (given to plan)", "; on probation)"):
         assert part in first["outcome"]
+    guidance = first["outcome"].partition("<guidance-as-given>")[2].partition("</guidance")[0]
+    assert "Reconnect the socket" in guidance and "+    return sum(prices)" in first["outcome"]
 
 
 def test_a_failed_run_is_analysed_with_its_errors(project, script):

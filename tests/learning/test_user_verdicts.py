@@ -1,15 +1,13 @@
 """Applying, discarding and revising are the verdicts that come from a person."""
 
+import re
+
 import pytest
 
 from sizeup.history import store
 from sizeup.history.learned import all_records
 from sizeup.learning import outcomes, skill_records, skill_states
-from tests.pipeline.samples import FIXED, made
-from tests.support.processes import wait_until
-
-SKILL = "security-audit"
-REQUEST = f"quick: Use the {SKILL} skill to fix the XSS in check_password"
+from tests.pipeline.samples import made
 
 
 def judged(project, run_id, verdict):
@@ -56,15 +54,6 @@ def test_stats_count_what_was_applied_without_revision(project, script):
         run(steps[0])
         for verb in steps[1:]:
             run("c", verb) if verb == "revise" else project.sizeup(verb)
-    assert "Applied without revision: 33% (1 of 3)" in project.sizeup("stats").stdout
-
-
-def test_a_correction_reaches_the_outcome_call(project, script):
-    script.on("intake", say={"p_large": 0.01, "skill_plan": {"build": [SKILL]}})
-    script.on("build", times=1, write=FIXED).on("build", write=made("a"))
-    note = {"refinements": [{"skill": SKILL, "addition": "Escape with markupsafe here."}]}
-    script.on("outcome", when="<users-correction>\nNo, use markupsafe", say=note)
-    project.sizeup("run", REQUEST, "--agent-cmd", script.command, "--check", "true")
-    project.sizeup("revise", "--quick", "No, use markupsafe", "--check", "true")
-    wait_until(lambda: "with markupsafe" in project.sizeup("skills", "show", SKILL).stdout)
-    assert "1 revised" in project.sizeup("skills", "show", SKILL).stdout
+    said = project.sizeup("stats").stdout
+    assert "Applied without revision: 1 of 3" in said
+    assert set(re.findall(r"(at least |at most |)[\d.]+%", said)) == {"at least ", "at most "}

@@ -81,7 +81,10 @@ def test_no_odd_optional_field_spoils_an_intake_answer(fields, names):
     assert all(name and "\n" not in name for name in found.skill_plan["build"])
 
 
-@given(st.fixed_dictionaries(dict.fromkeys(outcome_answer.SCHEMA["properties"], VALUES)))
+OUTCOME_FIELDS = outcome_answer.schema(skills=True, corrections=True)["properties"]
+
+
+@given(st.fixed_dictionaries(dict.fromkeys(OUTCOME_FIELDS, VALUES)))
 def test_no_odd_field_spoils_an_outcome_answer(fields):
     found = outcome_answer.read(json.dumps(fields))
     assert set(found.votes.values()) <= {"keep", "prune"}

@@ -8,6 +8,7 @@ from sizeup.config import Settings
 from sizeup.history import runs, store
 from sizeup.history.learned import Learned
 from sizeup.learning import outcome_call, outcomes, skill_records
+from sizeup.learning.run_facts import RunFacts
 from sizeup.request import Request
 from sizeup.routing.decide import as_record, decide
 from sizeup.skills import guidance, plan
@@ -70,13 +71,18 @@ class SideModel:
             record = as_record(decision, Request(text), self.settings, "run", run_id)
             runs.save(db, record._replace(cost_usd=1.0))
             skill_records.record_given(db, run_id, "build", names, decision.skills.issue_type)
-        return outcomes.RunFacts(run_id, text, trusted, path, "done", True)
+        return RunFacts(run_id, text, trusted, path, "done", True)
+
+    def learn(self, facts, **settings):
+        """Learns from a run as the pipeline does, with the outcome call in the background."""
+        if outcomes.record(self.repo, self.settings._replace(**settings), facts):
+            outcomes.analyse_in_background(self.repo, self.settings, facts)
 
     def finish(self, facts, answer, **changes):
         """Learns from a run, with the outcome call in this process."""
         self.say("outcome", answer)
         facts = facts._replace(**changes)
-        outcomes.learn(self.repo, self.settings._replace(offline=True), facts)
+        outcomes.record(self.repo, self.settings, facts)
         outcome_call.analyse(self.repo, self.settings, facts)
 
     def states(self):

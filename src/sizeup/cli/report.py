@@ -55,6 +55,7 @@ def show(result: RunResult, folder: str) -> None:
         "commits": [f"{commits} on {result.branch}" if result.branch else commits],
         "saved": [result.saved_ref and f"{result.saved_ref}; see `sizeup show {result.id} --diff`"],
         "notes": result.notes,
+        "learned": result.learned,
         "took": [", ".join(took)],
         "pr": [result.pull_request],
         "next": [result.next and result.next + _place(folder)],

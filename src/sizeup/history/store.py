@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from sizeup.errors import SizeupError
 from sizeup.workspace.git import Repo
 
-VERSION = 2
+VERSION = 3
 _FILE = "history.db"
 _MIGRATIONS = os.path.join(os.path.dirname(__file__), "migrations")
 

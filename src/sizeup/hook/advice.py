@@ -4,10 +4,14 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from sizeup import config
+from sizeup.history.learned import Learned
 from sizeup.history.runs import RunRecord, new_id
 from sizeup.index import ColdIndex
+from sizeup.learning import rule_guidance
+from sizeup.learning.rule_guidance import RuleGuidance
 from sizeup.records import FILE_LIMIT
 from sizeup.request import Request, parse
+from sizeup.request.reading import read
 from sizeup.routing.decide import Sizer, as_record, needs_choice
 from sizeup.routing.decision import Decision
 from sizeup.skills.guidance import Guidance, for_hook
@@ -19,6 +23,8 @@ from sizeup.workspace.git import Repo
 MAX_BYTES = 10_000
 _SIZED_CHARACTERS = 100_000  # A longer prompt is sized from its start, to answer in time.
 _TEMPLATES = "hook/templates"
+_STAGES = ("plan", "build")  # the work that the user's own agent does
+_HISTORY_WAIT = 0.05  # seconds
 
 
 class Advice(NamedTuple):
@@ -50,6 +56,13 @@ def for_task(repo: Repo, prompt: str, given: Collection[str], *, planning: bool)
     return Advice(f"{text}\n\n{guidance.text}".strip(), guidance.keys, record)
 
 
+def for_edits(repo: Repo, changed: Sequence[str], given: Collection[str]) -> RuleGuidance:
+    """Returns the house rules that bear on the edited files, and are not among `given`."""
+    with Learned(repo, timeout=_HISTORY_WAIT) as learned:
+        rules = rule_guidance.in_force(repo, config.load(repo.root), learned)
+    return rule_guidance.for_task(rules, _STAGES, "", changed, given)
+
+
 def for_outgrown(sources: Sequence[str], *, chosen: bool) -> str:
     """Returns the warning for a quick task over the limit. `chosen` says that the user set it."""
     name = "outgrown-chosen" if chosen else "outgrown"
@@ -74,9 +87,16 @@ def _route_advice(decision: Decision, undecided: bool, planning: bool) -> str:
 def _guidance(
     library: Library, request: Request, files: Sequence[str], text: str, given: Collection[str]
 ) -> Guidance:
-    """Returns the skills that fit in the room after `text`."""
-    room = (MAX_BYTES - len(f"{text}\n\n".encode(errors="replace"))) * 2 // 7  # as tokens
-    return for_hook(library, request, files, min(library.settings.skill_budget, room), given)
+    """Returns the house rules, after the skills that fit in the room that they and `text` leave."""
+    assert library.repo
+    in_force = rule_guidance.in_force(library.repo, library.settings, library.learned)
+    known_files = [*files, *read(request.text).paths]
+    rules = rule_guidance.for_task(in_force, _STAGES, request.text, known_files, given)
+    taken = len(f"{text}\n\n\n{rules.text}".encode(errors="replace"))
+    room = (MAX_BYTES - taken) * 2 // 7  # as tokens
+    skills = for_hook(library, request, files, min(library.settings.skill_budget, room), given)
+    both = "\n".join(filter(None, (skills.text, rules.text)))
+    return skills._replace(text=both, keys=(*skills.keys, *rules.keys))
 
 
 def _paths(paths: Sequence[str]) -> str:

@@ -12,6 +12,7 @@ from sizeup.hook import advice, edits, prompt_kinds
 from sizeup.hook.conversation import Conversation, Task, forget_old, save_task
 from sizeup.hook.hook_events import Event
 from sizeup.index import ColdIndex, Index
+from sizeup.learning.rule_guidance import RuleGuidance
 from sizeup.records import FILE_LIMIT
 from sizeup.skills.library import prepare
 from sizeup.workspace.git import Repo, discover
@@ -88,17 +89,26 @@ def _start_turn(task: Task, repo: Repo) -> Task | None:
 
 
 def _on_tool(event: Event, repo: Repo, conversation: Conversation, reply: Reply) -> None:
-    """Warns the agent, the first time that a quick task is over the limit."""
+    """Gives the rules for newly edited files, and warns once if a quick task is over the limit."""
     if not conversation.exists():
         return reply("")
     with conversation:
-        task = conversation.task
-        sources = _measure(task) if task else []
-        if not task or task["warned"] or not _over_limit(task, sources):
+        if not (task := conversation.task):
             return reply("")
-        reply(advice.for_outgrown(sources, chosen=bool(task["record"]["override"])))
-        task["warned"] = True
-        return save_task(task, repo)  # An interrupted turn has no stop event.
+        changed_before = set(task["changed"])
+        sources = _measure(task)
+        rules = RuleGuidance()
+        if not changed_before.issuperset(task["changed"]):
+            rules = advice.for_edits(repo, task["changed"], conversation.skills)
+        warning = ""
+        if not task["warned"] and _over_limit(task, sources):
+            warning = advice.for_outgrown(sources, chosen=bool(task["record"]["override"]))
+        reply("\n\n".join(filter(None, (warning, rules.text))))
+        conversation.skills += rules.keys
+        if warning:
+            task["warned"] = True
+            save_task(task, repo)  # An interrupted turn has no stop event.
+    return None
 
 
 def _on_stop(event: Event, repo: Repo, conversation: Conversation, reply: Reply) -> None:

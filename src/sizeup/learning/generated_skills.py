@@ -12,6 +12,7 @@ from sizeup import atomic
 from sizeup.history import store
 from sizeup.learning import similarity, skill_states
 from sizeup.learning.skill_states import Generated
+from sizeup.records import RULES_SKILL
 from sizeup.request import Request
 from sizeup.sanitize import visible
 from sizeup.skills.library import Library
@@ -79,7 +80,7 @@ def _checked(proposal: GeneratedSkill) -> GeneratedSkill | None:
         content = content[:MAX_CHARACTERS]
         content = content[: max(content.rfind("\n"), MAX_CHARACTERS * 3 // 4)]
     content = harmless(content)
-    if not (is_slug(name) and content):
+    if not (is_slug(name) and content) or name == RULES_SKILL:
         return None
     return GeneratedSkill(name, harmless(proposal.reason) or name.replace("-", " "), content)
 
@@ -89,7 +90,7 @@ def _save(
 ) -> Admitted | None:
     for name in skill_states.lapsed(db):
         _drop(db, folder, name)
-    known = skill_states.all_generated(db)
+    known = [row for row in skill_states.all_generated(db) if row.name != RULES_SKILL]
     # A stranger's skill must not stand in for, or block, one from a trusted request.
     rivals = [row for row in known if not (request.trusted and skill_states.is_held(db, row.name))]
     for twin in rivals:

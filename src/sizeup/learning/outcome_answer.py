@@ -1,13 +1,14 @@
 """The outcome answer: the shape that is asked for, and what is taken from the reply."""
 
 from collections.abc import Mapping
-from typing import Annotated, get_args
+from typing import Annotated, Any, Literal, get_args
 
 import msgspec
 
 from sizeup.agents import answers
 from sizeup.agents.answers import TEXT, list_of, map_of, record_of
 from sizeup.agents.lenient_json import Line, hints
+from sizeup.learning import rule_file
 from sizeup.learning.generated_skills import harmless
 from sizeup.learning.refinements import MAX_CHARACTERS
 from sizeup.learning.skill_states import Vote
@@ -21,13 +22,38 @@ _OTHER_VERDICTS: dict[str, Verdict] = {
     **dict.fromkeys(("counterproductive", "misleading", "harmed"), "harmful"),
 }
 
-SCHEMA = record_of(
+_Kind = Literal["convention", "one_off", "machine"]
+_NUMBER = {"type": "integer"}
+
+_ABOUT_SKILLS = record_of(
     skill_effectiveness=map_of(
         record_of(verdict={**TEXT, "enum": list(get_args(Verdict))}, evidence=TEXT, learning=TEXT)
     ),
     refinements=list_of(record_of(skill=TEXT, addition=TEXT)),
     generated_skill_verdict=map_of({**TEXT, "enum": list(_VOTES)}),
 )
+_ABOUT_CORRECTIONS = record_of(
+    corrections=list_of(
+        record_of(
+            correction=_NUMBER,
+            kind={**TEXT, "enum": list(get_args(_Kind))},
+            rule=TEXT,
+            paths=list_of(TEXT),
+            stages=list_of({**TEXT, "enum": list(rule_file.STAGES)}),
+            repeats=_NUMBER,
+            replaces=_NUMBER,
+        )
+    ),
+    misleading_rules=list_of(_NUMBER),
+)
+
+
+def schema(*, skills: bool, corrections: bool) -> dict[str, Any]:
+    """The shape of an answer to the questions that are asked."""
+    return record_of(
+        **(_ABOUT_SKILLS["properties"] if skills else {}),
+        **(_ABOUT_CORRECTIONS["properties"] if corrections else {}),
+    )
 
 
 class Judgement(msgspec.Struct, frozen=True):
@@ -36,12 +62,23 @@ class Judgement(msgspec.Struct, frozen=True):
     learning: str = ""
 
 
+class Convention(msgspec.Struct, frozen=True):
+    """A rule, with the numbers that the prompt gave to its correction and to the known rules."""
+
+    rule: rule_file.Rule
+    correction: str
+    repeats: str
+    replaces: str
+
+
 class Analysis(msgspec.Struct, frozen=True):
-    """Everything is keyed by the skill's name in lower case, and the names are not checked yet."""
+    """Skills are named in lower case. No name or number has been checked yet."""
 
     judgements: Mapping[str, Judgement] = {}
     notes: tuple[tuple[str, str], ...] = ()
     votes: Mapping[str, Vote] = {}
+    conventions: tuple[Convention, ...] = ()
+    misleading_rules: tuple[str, ...] = ()
 
 
 _Sentence = Annotated[str, hints(line=MAX_CHARACTERS)]
@@ -62,10 +99,22 @@ class _Vote(msgspec.Struct):
     verdict: Annotated[Vote, hints(synonyms=_VOTES)]
 
 
+class _Point(msgspec.Struct):
+    correction: str
+    kind: _Kind
+    rule: Annotated[str, hints(line=rule_file.MAX_CHARACTERS)] = ""
+    paths: list[str] = []
+    stages: list[str] = []
+    repeats: str = ""
+    replaces: str = ""
+
+
 class _Reply(msgspec.Struct):
     skill_effectiveness: dict[str, _Effectiveness] = {}
     refinements: list[_Refinement] = []
     generated_skill_verdict: dict[str, _Vote] = {}
+    corrections: list[_Point] = []
+    misleading_rules: list[str] = []
 
 
 def read(text: str) -> Analysis:
@@ -81,4 +130,14 @@ def read(text: str) -> Analysis:
         if (note := harmless(refinement.addition))
     )
     votes = {name.lower(): vote.verdict for name, vote in reply.generated_skill_verdict.items()}
-    return Analysis(judgements, notes, votes)
+    conventions = tuple(
+        Convention(
+            rule_file.scoped(harmless(point.rule), point.paths, point.stages),
+            point.correction,
+            point.repeats,
+            point.replaces,
+        )
+        for point in reply.corrections
+        if point.kind == "convention"
+    )
+    return Analysis(judgements, notes, votes, conventions, tuple(reply.misleading_rules))

@@ -1,62 +1,53 @@
-"""Asks a model how a run's skills did, and stores what it says."""
+"""Asks a model how a run's skills did and what its corrections teach, and stores the answer."""
 
 import json
 import sqlite3
 import threading
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from msgspec.structs import astuple
 
 from sizeup.agents import metered
 from sizeup.agents.answers import BadAnswer
-from sizeup.agents.protocol import Reply
 from sizeup.config import Settings
 from sizeup.history import runs, store
-from sizeup.learning import outcome_answer, refinements, skill_records, skill_states
+from sizeup.history.learned import Learned
+from sizeup.learning import (
+    house_rules,
+    outcome_answer,
+    refinements,
+    rule_file,
+    rule_guidance,
+    skill_records,
+    skill_states,
+)
+from sizeup.learning.house_rules import Lesson, Proposal, Source
 from sizeup.learning.outcome_answer import Analysis
-from sizeup.skills.library import Library
-from sizeup.skills.plan import SkillPlan, load
-from sizeup.text import head, one_line, printable, tail, template
+from sizeup.learning.rule_file import Rule
+from sizeup.learning.run_facts import RunFacts
+from sizeup.records import RULES_SKILL
+from sizeup.skills.plan import load
+from sizeup.text import head, one_line, template
 from sizeup.workspace.git import Repo
 
 NOTES_PER_RUN = 2  # for each skill, so that one run cannot push out what others taught
-_SKILL_CHARACTERS = 9_000  # shared among the skills
-_OPENING_CHARACTERS = 700  # enough of an established skill, since a stage too gets only a part
+RULES_PER_RUN = 6
+_ARCHIVED_SHOWN = 20
+
+_wording = partial(template, "learning/prompts")
+_SOURCES: dict[Source, str] = {
+    "revision": "The user corrected the work, and said:",
+    "edit": "The user edited the work by hand.",
+    "gap": "A reviewer found this gap, and reproduced it:",
+    "check": "A check of the project failed on the work:",
+}
 
 
-class RunFacts(NamedTuple):
-    run_id: str
-    request: str
-    trusted: bool
-    plan_path: str
-    status: str
-    checks_passed: bool
-    stages: tuple[str, ...] = ()  # a line on how each went
-    review: tuple[str, ...] = ()
-    errors: tuple[str, ...] = ()
-    correction: str = ""  # what the user asked for when they revised it
-
-    @property
-    def passed(self) -> bool | None:
-        """None for a run that ended well with nothing to prove it."""
-        if self.status == "failed":
-            return False
-        return True if self.status == "done" and self.checks_passed else None
-
-    def bounded(self) -> "RunFacts":
-        """The same facts, cut to what a cheap call needs. An error's point is at its end."""
-        return self._replace(
-            request=printable(self.request[:4_000]),
-            correction=printable(self.correction[:2_000]),
-            stages=tuple(printable(stage[:400]) for stage in _ends(self.stages, 20)),
-            review=tuple(printable(gap[:400]) for gap in _ends(self.review, 12)),
-            errors=tuple(printable(tail(error, 1_200)) for error in _ends(self.errors, 4)),
-        )
-
-
-def _ends(items: tuple[str, ...], most: int) -> tuple[str, ...]:
-    return items if len(items) <= most else items[: most // 2] + items[-most // 2 :]
+class Taught(NamedTuple):
+    lessons: tuple[Lesson, ...] = ()
+    problem: str = ""  # why the call gave no answer
 
 
 def analyse(
@@ -66,22 +57,24 @@ def analyse(
     process_dir: str | None = None,
     stop: threading.Event | None = None,
     gate: metered.Gate | None = None,
-) -> Reply:
+) -> Taught:
     """If the call fails, its span says why, and the plain result stands."""
     with store.connect(repo) as db:
-        given = skill_records.given(db, facts.run_id)
-    with Library(repo, settings) as library:
-        prompt = _prompt(library, facts, given)
+        skills = skills_to_judge(db, facts.run_id)
+        questions = [_about_skills(db, facts, skills)] if skills else []
+    known = _known_rules(repo, settings) if facts.corrections else {}
+    if facts.corrections:
+        questions.append(_about_corrections(facts, known))
     spent: list[metered.Spent] = []
     reply = metered.side_call(
         settings,
         "outcome",
-        prompt,
-        outcome_answer.SCHEMA,
+        _prompt(facts, questions),
+        outcome_answer.schema(skills=bool(skills), corrections=bool(facts.corrections)),
         metered.Meter(spent.append, gate),
         checkout=repo.root,
         trusted=facts.trusted,
-        timeout=3 * settings.intake_timeout,  # no work waits for this call
+        timeout=3 * settings.intake_timeout,  # the run's work is finished and safe by now
         process_dir=process_dir,
         stop=stop,
     )
@@ -92,20 +85,84 @@ def analyse(
         except BadAnswer as error:
             problem = error.cause
     label = one_line(f"outcome: {problem}", 160) if problem else "outcome"
-    span = runs.Span(facts.run_id, *astuple(spent[0]))._replace(label=label, ok=not problem)
     with store.connect(repo) as db, store.transaction(db):
-        runs.add_span(db, span)
+        for call in spent:
+            span = runs.Span(facts.run_id, *astuple(call))
+            runs.add_span(db, span._replace(label=label, ok=not problem))
         runs.add_cost(db, facts.run_id, reply.cost_usd or 0)
-        _apply(db, facts, analysis)
-    return reply
+        _store_verdicts(db, facts, analysis)
+        lessons = _store_rules(db, facts, analysis, known)
+        house_rules.publish(db, repo)
+    return Taught(lessons, problem)
 
 
-def _apply(db: sqlite3.Connection, facts: RunFacts, analysis: Analysis) -> None:
-    """Only the skills that were in a prompt are heard about."""
+def skills_to_judge(db: sqlite3.Connection, run_id: str) -> dict[str, list[str]]:
+    """The skills that were in a prompt, with their stages. House rules are judged one by one."""
+    given = skill_records.given(db, run_id)
+    return {name: stages for name, stages in given.items() if name != RULES_SKILL}
+
+
+def is_on_probation(db: sqlite3.Connection, name: str) -> bool:
+    skill = skill_states.generated(db, name)
+    return bool(skill and skill.state in ("probation", "held"))
+
+
+def _known_rules(repo: Repo, settings: Settings) -> dict[str, Rule]:
+    """By their number in the prompt. Archived rules are shown so that they are not relearned."""
+    with Learned(repo) as learned:
+        rules = rule_guidance.known(repo, settings, learned)
+    archived = [rule for rule in rules if rule.state == "archived"][-_ARCHIVED_SHOWN:]
+    shown = [*house_rules.in_force(rules)[: 2 * house_rules.MAX_RULES], *archived]
+    return {str(number): rule for number, rule in enumerate(shown, 1)}
+
+
+def _prompt(facts: RunFacts, questions: Sequence[str]) -> str:
+    return _wording(
+        "outcome",
+        request=facts.request,
+        status=facts.status,
+        checks="The checks passed." if facts.checks_passed else "No passing checks back it.",
+        stages="\n".join(facts.stages),
+        diff=facts.diff or "(none)",
+        guidance=facts.guidance or "(none)",
+        review="\n".join(facts.review) or "(none)",
+        errors="\n\n".join(facts.errors) or "(none)",
+        questions="\n\n".join(questions),
+    )
+
+
+def _about_skills(
+    db: sqlite3.Connection, facts: RunFacts, skills: Mapping[str, Sequence[str]]
+) -> str:
+    plan = load(facts.plan_path)
+    shown = plan and {"issue_type": plan.issue_type, "skill_rationale": plan.skill_rationale}
+    lines = [
+        f"{name} (given to {', '.join(stages)}{'; on probation' * is_on_probation(db, name)})"
+        for name, stages in skills.items()
+    ]
+    plan_text = json.dumps(shown, ensure_ascii=False) if shown else "(none)"
+    return _wording("outcome-skills", plan=plan_text, skills="\n".join(lines))
+
+
+def _about_corrections(facts: RunFacts, known: Mapping[str, Rule]) -> str:
+    corrections = []
+    for number, one in enumerate(facts.corrections, 1):
+        change = one.diff and f"This change put it right:\n{one.diff}"
+        body = "\n".join(filter(None, (_SOURCES[one.source], one.words, change)))
+        corrections.append(f'<correction number="{number}">\n{body}\n</correction>')
+    rules = [
+        f"{number}. {head(rule.text, rule_file.MAX_CHARACTERS)}"
+        + (" (no longer in force)" if rule.state == "archived" else "")
+        for number, rule in known.items()
+    ]
+    known_text = "\n".join(rules) or "(none)"
+    return _wording("outcome-corrections", corrections="\n\n".join(corrections), known=known_text)
+
+
+def _store_verdicts(db: sqlite3.Connection, facts: RunFacts, analysis: Analysis) -> None:
+    """What the answer says of a skill that was in no prompt is ignored."""
     run_id, held = facts.run_id, not facts.trusted
-    if facts.correction and analysis.judgements:
-        skill_records.forget_verdicts(db, run_id)
-    for skill in skill_records.given(db, run_id):
+    for skill in skills_to_judge(db, run_id):
         key = skill.lower()
         if said := analysis.judgements.get(key):
             skill_records.record_verdict(
@@ -118,34 +175,31 @@ def _apply(db: sqlite3.Connection, facts: RunFacts, analysis: Analysis) -> None:
             skill_states.vote(db, skill, run_id, vote)
 
 
-def _prompt(library: Library, facts: RunFacts, given: Mapping[str, Sequence[str]]) -> str:
-    plan = load(facts.plan_path)
-    shown = plan and {"issue_type": plan.issue_type, "skill_rationale": plan.skill_rationale}
-    return template(
-        "learning/prompts",
-        "outcome",
-        request=facts.request,
-        plan=json.dumps(shown, ensure_ascii=False) if shown else "(none)",
-        skills="\n".join(_skills(library, plan, given)),
-        status=facts.status,
-        checks="The checks passed." if facts.checks_passed else "No passing checks back it.",
-        stages="\n".join(facts.stages),
-        review="\n".join(facts.review) or "(none)",
-        correction=facts.correction
-        and template("learning/prompts", "correction", text=facts.correction) + "\n\n",
-        errors="\n\n".join(facts.errors) or "(none)",
-    )
+def _store_rules(
+    db: sqlite3.Connection, facts: RunFacts, analysis: Analysis, known: Mapping[str, Rule]
+) -> tuple[Lesson, ...]:
+    misleading = {known[number].id for number in analysis.misleading_rules if number in known}
+    for rule in house_rules.given(db, facts.run_id):
+        if facts.trusted and rule.id in misleading:
+            house_rules.vote(db, rule, facts.run_id, "prune")
+    lessons: dict[int | None, Lesson] = {}
+    for proposal in list(_proposals(facts, analysis, known))[:RULES_PER_RUN]:
+        if lesson := house_rules.learn(db, proposal, facts.run_id, held=not facts.trusted):
+            lessons.setdefault(lesson.rule.id, lesson)
+    return tuple(lessons.values())
 
 
-def _skills(
-    library: Library, plan: SkillPlan | None, given: Mapping[str, Sequence[str]]
-) -> Iterator[str]:
-    fresh = {skill.name: skill.content for skill in plan.generated_skills} if plan else {}
-    for name, stages in given.items():
-        skill = library.get(name)
-        on_trial = skill.state in ("probation", "held") if skill else name in fresh
-        yield f"# {name} (given to {', '.join(stages)}{'; on probation' * on_trial})"
-        room = _SKILL_CHARACTERS // len(given)
-        body = fresh.get(name, skill.body if skill else "")
-        yield head(body, room if on_trial else min(room, _OPENING_CHARACTERS))
-        yield from (f"Note: {note}" for note in library.learned.refinements(name))
+def _proposals(
+    facts: RunFacts, analysis: Analysis, known: Mapping[str, Rule]
+) -> Iterator[Proposal]:
+    """A rule counts only if it names a correction that really happened."""
+    corrections = {str(number): one for number, one in enumerate(facts.corrections, 1)}
+    for said in analysis.conventions:
+        repeats, replaces = known.get(said.repeats), known.get(said.replaces)
+        rule = said.rule._replace(text=said.rule.text or (repeats.text if repeats else ""))
+        if rule.paths and not rule_file.matches(rule.paths, facts.files):
+            rule = rule._replace(paths=())  # They miss even this run, so they are a bad guess.
+        if replaces and replaces.state == "archived":
+            replaces = None
+        if rule.text and said.correction in corrections:
+            yield Proposal(rule, corrections[said.correction], repeats, replaces)

@@ -1,7 +1,8 @@
-"""Learns from a finished run: its plain result at once, a model's verdicts in the background."""
+"""Learns from a finished run: its plain result at once, and more from a model if there is more."""
 
 import json
 import os
+import sqlite3
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -10,19 +11,14 @@ import msgspec
 
 from sizeup import locks, process
 from sizeup.config import Settings
-from sizeup.history import store
-from sizeup.learning import outcome_jobs, skill_records, skill_states
-from sizeup.learning.outcome_call import RunFacts, analyse
+from sizeup.history import runs, store
+from sizeup.learning import house_rules, outcome_call, outcome_jobs, skill_records, skill_states
+from sizeup.learning.run_facts import RunFacts
 from sizeup.workspace.git import Repo
 
+ENOUGH_VERDICTS = 3  # on a skill, after which a run that simply went well adds nothing
+
 _Job = tuple[Repo, Settings, RunFacts]
-
-
-def learn(repo: Repo, settings: Settings, facts: RunFacts) -> None:
-    """Returns without waiting for the model. A repeat with the same result does nothing."""
-    if record(repo, settings, facts):
-        with suppress(OSError):  # the plain result stands
-            _start(repo, settings, facts)
 
 
 def record(repo: Repo, settings: Settings, facts: RunFacts) -> bool:
@@ -30,48 +26,66 @@ def record(repo: Repo, settings: Settings, facts: RunFacts) -> bool:
     if facts.status == "paused":
         return False
     with store.connect(repo) as db, store.transaction(db):
-        new = skill_records.record_result(db, facts.run_id, facts.passed)
-        given = skill_records.given(db, facts.run_id)
-    return bool(new and given and not settings.offline)
+        is_news = skill_records.record_result(db, facts.run_id, facts.passed)
+        if settings.offline:
+            return False
+        if facts.corrections:  # A call that was cut off is made again when the run is resumed.
+            spans = runs.spans(db, facts.run_id)
+            return is_news or not any(span.stage == "outcome" and span.ok for span in spans)
+        return is_news and _teaches_about_skills(db, facts)
+
+
+def _teaches_about_skills(db: sqlite3.Connection, facts: RunFacts) -> bool:
+    went_wrong = facts.passed is False or bool(facts.review)
+    return any(
+        went_wrong
+        or outcome_call.is_on_probation(db, skill)
+        or skill_records.verdict_count(db, skill) < ENOUGH_VERDICTS
+        for skill in outcome_call.skills_to_judge(db, facts.run_id)
+    )
+
+
+def record_revision(repo: Repo, earlier_id: str, revision_id: str) -> None:
+    with store.connect(repo) as db, store.transaction(db):
+        skill_records.record_user_verdict(db, revision_id, revision=True)
+        skill_records.record_user_verdict(db, earlier_id, revised=True)
 
 
 def learn_fate(repo: Repo, run_id: str, fate: str | None, *, trusted: bool) -> None:
-    """The user applied or discarded a run, or took that back. Their vote replaces the model's."""
+    """The user applied or discarded a run, or took that back. Their vote replaces the model's.
+
+    A discard is no vote against house rules, which bear on good and bad results alike.
+    """
     with store.connect(repo) as db, store.transaction(db):
         verdict = skill_records.record_user_verdict(db, run_id, fate=fate)
-        if trusted and verdict != "revised":
-            skill_states.withdraw_votes(db, run_id)
-            for skill in skill_records.given(db, run_id) if verdict else ():
-                skill_states.vote(db, skill, run_id, "keep" if verdict == "applied" else "prune")
+        if not trusted or verdict == "revised":
+            return
+        skill_states.withdraw_votes(db, run_id)
+        for skill in outcome_call.skills_to_judge(db, run_id) if verdict else ():
+            skill_states.vote(db, skill, run_id, "keep" if verdict == "applied" else "prune")
+        if verdict == "applied" and (rules := house_rules.given(db, run_id)):
+            for rule in rules:
+                house_rules.vote(db, rule, run_id, "keep")
+            house_rules.publish(db, repo)
 
 
-def learn_correction(repo: Repo, settings: Settings, facts: RunFacts, revision: str) -> None:
-    """The user revised the run of `facts`. A model looks at it again, with their correction."""
-    with store.connect(repo) as db, store.transaction(db):
-        skill_records.record_user_verdict(db, revision, revision=True)
-        skill_records.record_user_verdict(db, facts.run_id, revised=True)
-        given = skill_records.given(db, facts.run_id)
-    if given and not settings.offline:
-        with suppress(OSError):
-            _start(repo, settings, facts)
-
-
-def _start(repo: Repo, settings: Settings, facts: RunFacts) -> None:
-    job = Path(outcome_jobs.new_job(repo, facts.run_id))
-    try:
-        job.write_text(json.dumps((repo, settings, facts.bounded())))
-        process.detach(__name__, str(job))
-    except OSError:
-        job.unlink(missing_ok=True)
-        raise
+def analyse_in_background(repo: Repo, settings: Settings, facts: RunFacts) -> None:
+    """Starts the outcome call in a process of its own. If that fails, the plain result stands."""
+    with suppress(OSError):
+        job = Path(outcome_jobs.new_job(repo, facts.run_id))
+        try:
+            job.write_text(json.dumps((repo, settings, facts.bounded())))
+            process.detach(__name__, str(job))
+        except OSError:
+            job.unlink(missing_ok=True)
 
 
 def _work(job: Path) -> None:
     with job.open("rb") as file:
         locks.lock(file)
         try:
-            os.utime(job, (0, 0))  # from here on, the lock alone shows that we live
-            analyse(*msgspec.convert(json.load(file), _Job))
+            os.utime(job, (0, 0))  # From here on, only the lock shows that the job is alive.
+            outcome_call.analyse(*msgspec.convert(json.load(file), _Job))
         finally:
             job.unlink(missing_ok=True)
 

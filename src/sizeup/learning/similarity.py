@@ -1,4 +1,4 @@
-"""Tells when two pieces of learnt text say the same thing."""
+"""Tells when two pieces of learned text say the same thing."""
 
 import re
 
@@ -15,14 +15,22 @@ _NEGATIONS = frozenset({"no", "not", "never", "avoid", "without", "don"})
 
 def terms(text: str) -> frozenset[str]:
     """The words that carry meaning, without their endings."""
-    words = set(re.findall(r"\w+", text.casefold())) - _FILLER
-    return frozenset(map(stem, words))
+    return frozenset(_terms_in_order(text))
+
+
+def _terms_in_order(text: str) -> list[str]:
+    return [stem(word) for word in re.findall(r"\w+", text.casefold()) if word not in _FILLER]
 
 
 def overlap(one: str, other: str) -> float:
     """The share of their terms that two texts have in common, from 0 to 1."""
     first, second = terms(one), terms(other)
     return 2 * len(first & second) / (len(first) + len(second) or 1)
+
+
+def same_terms(one: str, other: str) -> bool:
+    """Whether two texts differ only in filler words, word endings and punctuation."""
+    return _terms_in_order(one) == _terms_in_order(other)
 
 
 def same_note(one: str, other: str) -> bool:

@@ -114,15 +114,10 @@ def record_user_verdict(db: sqlite3.Connection, run_id: str, **facts: object) ->
     return verdict
 
 
-def forget_verdicts(db: sqlite3.Connection, run_id: str) -> None:
-    """Makes way for a model's second look at a run, once the user has corrected its result."""
-    query = (
-        "SELECT DISTINCT skill, verdict FROM skill_uses"
-        " WHERE run_id = ? AND verdict IS NOT NULL AND NOT held"
-    )
-    for skill, verdict in db.execute(query, (run_id,)).fetchall():
-        _tally(db, run_id, skill, _VERDICTS[verdict], step=-1)
-    db.execute("UPDATE skill_uses SET verdict = NULL WHERE run_id = ?", (run_id,))
+def verdict_count(db: sqlite3.Connection, skill: str) -> int:
+    """In how many runs a model has judged the skill."""
+    query = "SELECT count(DISTINCT run_id) FROM skill_uses WHERE skill = ? AND verdict IS NOT NULL"
+    return int(db.execute(query, (skill,)).fetchone()[0])
 
 
 def release(db: sqlite3.Connection, skill: str) -> int:

@@ -65,6 +65,15 @@ def add(db: sqlite3.Connection, name: str, reason: str, source: str, *, held: bo
     )
 
 
+def set_standing(db: sqlite3.Connection, name: str, state: State, source: str) -> None:
+    """Enters or updates a generated skill that never lapses. If it was archived, it stays so."""
+    db.execute(
+        "INSERT INTO skill_states (name, state, generated, source, created) VALUES (?, ?, 1, ?, ?)"
+        " ON CONFLICT (name) DO UPDATE SET state = excluded.state, generated = 1",
+        (name, state, source, time.time()),
+    )
+
+
 def generated(db: sqlite3.Connection, name: str) -> Generated | None:
     row = db.execute(
         f"{_GENERATED} AND name = :name", {"now": time.time(), "name": name}
@@ -93,7 +102,7 @@ def forget(db: sqlite3.Connection, name: str) -> None:
 
 
 def vote(db: sqlite3.Connection, name: str, run_id: str, choice: Vote) -> None:
-    """Counts a run's vote. Three of a kind decide, unless the other kind makes it mixed."""
+    """Counts a run's vote on a generated skill that is on probation."""
     db.execute(
         "INSERT OR IGNORE INTO skill_votes SELECT name, ?, ? FROM skill_states"
         " WHERE name = ? AND state = 'probation'",
@@ -101,9 +110,9 @@ def vote(db: sqlite3.Connection, name: str, run_id: str, choice: Vote) -> None:
     )
     skill = generated(db, name)
     if skill and skill.state == "probation":
-        if _decisive(skill.keeps, skill.prunes):
+        if decisive(skill.keeps, skill.prunes):
             db.execute("UPDATE skill_states SET state = 'curated' WHERE name = ?", (name,))
-        elif _decisive(skill.prunes, skill.keeps):
+        elif decisive(skill.prunes, skill.keeps):
             archive(db, name)
 
 
@@ -166,5 +175,6 @@ def restore(db: sqlite3.Connection, name: str) -> State:
     return skill.state if skill else "curated"
 
 
-def _decisive(votes: int, against: int) -> bool:
+def decisive(votes: int, against: int) -> bool:
+    """Three votes of a kind decide, unless the other kind has half as many."""
     return votes >= VOTES_NEEDED and votes > 2 * against

@@ -13,15 +13,13 @@ from sizeup.agents import answers, choose, metered
 from sizeup.agents.protocol import Call, Conversation, Failure, Reply
 from sizeup.errors import AgentFailed, Paused, SizeupError
 from sizeup.history import runs
-from sizeup.learning import skill_records
-from sizeup.pipeline import prompt_text
+from sizeup.pipeline import prompt_text, turn_guidance
 from sizeup.pipeline.controls import Event
 from sizeup.pipeline.prompt_text import Section
 from sizeup.pipeline.run import Run
 from sizeup.pipeline.state import Thread
+from sizeup.pipeline.turn_guidance import TurnGuidance
 from sizeup.records import Effort
-from sizeup.skills import guidance
-from sizeup.skills.library import Library
 from sizeup.text import tail
 from sizeup.workspace import confinement
 from sizeup.workspace.run_workspace import Workspace
@@ -98,13 +96,10 @@ def _send(run: Run, turn: Turn) -> Reply:
     text, sent = prompt_text.render(
         [*turn.sections, may_run], thread.seen if call.conversation else None
     )
-    skills = _guidance(run, turn)
-    prompt = text + prompt_text.section(None, skills.text)
-    if skills.names:
-        kind = run.skills.issue_type if run.skills else ""
-        run.record(
-            lambda db: skill_records.record_given(db, state.id, turn.stage, skills.names, kind)
-        )
+    guidance = TurnGuidance()
+    if turn.guided:
+        guidance = turn_guidance.choose(run, turn.stage, thread.seen)
+    prompt = text + prompt_text.section(None, guidance.text)
 
     def remember(conversation: Conversation) -> None:
         with run.lock:
@@ -114,6 +109,7 @@ def _send(run: Run, turn: Turn) -> Reply:
     def admitted(waited: float) -> None:
         run.budget.excuse(waited / turn.peers)
         run.folder.write(f"prompts/{name}.md", prompt)
+        turn_guidance.record(run, turn.stage, name, guidance)
         with run.lock:
             state.usage.open_calls += 1
             run.save()
@@ -128,7 +124,7 @@ def _send(run: Run, turn: Turn) -> Reply:
     call = replace(
         call,
         prompt=prompt,
-        readable=(*call.readable, *skills.folders),
+        readable=(*call.readable, *guidance.skills.folders),
         max_cost=allowance,
         log=run.folder.file(f"logs/{name}.log"),
         on_conversation=remember,
@@ -145,7 +141,7 @@ def _send(run: Run, turn: Turn) -> Reply:
         thread.conversation = reply.conversation or (thread.conversation if reply.failure else None)
         thread.shared &= reply.conversation is None
         if not reply.failure:
-            thread.seen = [*dict.fromkeys([*thread.seen, *sent, *skills.keys])]
+            thread.seen = [*dict.fromkeys([*thread.seen, *sent, *guidance.keys])]
         _settle(run, reply)
     return reply
 
@@ -189,16 +185,6 @@ def _effort(run: Run, turn: Turn) -> Effort | None:
     if turn.mends or state.escalated:
         return "medium" if chosen == "low" else chosen
     return chosen or ("low" if state.decided.trivial and turn.stage == "build" else None)
-
-
-def _guidance(run: Run, turn: Turn) -> guidance.Guidance:
-    if not (run.settings.skills and turn.guided):
-        return guidance.Guidance("", ())
-    request, budget = run.state.request, run.settings.skill_budget
-    with Library(run.repo, run.settings) as library:
-        return guidance.for_stage(
-            library, run.skills, turn.stage, request, budget, turn.thread.seen
-        )
 
 
 def _admit(run: Run, turn: Turn) -> tuple[float | None, int]:

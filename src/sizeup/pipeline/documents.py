@@ -51,6 +51,7 @@ def write_summary(run: Run) -> None:
         section("Commits", bullets(f"{one.sha[:10]} {one.subject}" for one in state.work.commits)),
         section("Checks", bullets(checks)),
         section("Open gaps", bullets(state.review.gaps)),
+        section("House rules learned", bullets(state.learned)),
         section("Notes", bullets(state.notes)),
     )
 

@@ -45,6 +45,7 @@ class RunResult(msgspec.Struct, frozen=True, kw_only=True):
     evidence: Evidence | None = None
     diffstat: dict[str, tuple[int, int]] = {}  # lines added and removed in each file
     revises: str | None = None
+    learned: tuple[str, ...] = ()  # a line on each house rule that the run taught
     list_price: bool = False  # a subscription paid, and `cost_usd` is what the API would charge
     checks_off: bool = False  # the settings say `checks = []`
     not_run: tuple[NotRun, ...] = ()  # the CI steps that were left out
@@ -91,6 +92,7 @@ def result(state: State, folder: str) -> RunResult:
         evidence=ending.evidence,
         diffstat=state.work.diffstat,
         revises=state.parent.id if state.parent else None,
+        learned=tuple(state.learned),
         list_price=state.usage.list_price,
         checks_off=ending.checks_off,
         not_run=checked.not_run if checked else (),

@@ -171,10 +171,20 @@ class Review(msgspec.Struct, kw_only=True):
     doubts: list[str] = []  # the run is unverified until a review has settled these
     snapshot: str = ""  # the work that the reviewer last saw
     passed: bool = False  # the review found no gap, so any later gaps come from the lenses
+    missed_rules: tuple[str, ...] = ()  # house rules on the change that the builder never had
     gaps: tuple[str, ...] = ()  # those that are open
     all_gaps: list[str] = []  # every gap that was ever raised
     fixes: int = 0
     disputed: bool = False  # the builder answered the gaps without an edit
+
+
+class Mend(msgspec.Struct, frozen=True):
+    """A fault that a check or the review found, and the builder's edit in answer to it."""
+
+    source: Literal["check", "gap"]
+    fault: str
+    before: str  # the snapshots around the edit
+    after: str
 
 
 class Usage(msgspec.Struct):
@@ -233,9 +243,11 @@ class State(msgspec.Struct, kw_only=True):
     plan: Plan = field(default_factory=Plan)
     verification: Verification = field(default_factory=Verification)
     review: Review = field(default_factory=Review)
+    mends: list[Mend] = []  # house rules may be learned from these
     # How it ended
     ending: Ending | None = None
     ended: float = 0
+    learned: list[str] = []  # a line for the report on each house rule that it taught
     concluded: bool = False  # the report and the history hold that ending
     fate: Literal["applied", "discarded"] | None = None
     freed: bool = False  # `clean` has removed its branch and refs

@@ -6,7 +6,8 @@ from typing import cast
 from sizeup import config
 from sizeup.cli import options, terminal
 from sizeup.cli.skills.edit import edit
-from sizeup.cli.skills.show import held_notes, show
+from sizeup.cli.skills.rules import STATE_STYLES
+from sizeup.cli.skills.show import show, with_held_text
 from sizeup.errors import UsageError
 from sizeup.learning import outcome_jobs
 from sizeup.records import SKILL_STAGES
@@ -21,13 +22,12 @@ _ACTIONS = {
     "show": "print a skill with its origin, refinements and record",
     "new": "start a skill in .agents/skills",
     "approve": "let later runs see a held skill and its held notes",
-    "discard": "drop one refinement of a skill",
+    "discard": "drop one house rule, or one refinement of a skill",
     "archive": "stop giving a skill in this repository",
     "restore": "bring an archived skill back",
     "export": "copy a skill and its refinements to .agents/skills, to share it",
 }
 _NEED_NO_REPOSITORY = ("list", "search", "show")
-_STATE_STYLES = {"curated": "green", "probation": "cyan", "held": "yellow", "archived": "dim"}
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -104,11 +104,11 @@ def _state(skill: Skill) -> terminal.Piece:
         return "off", "dim"
     if skill.manual and skill.state != "archived":
         return "manual", "dim"
-    return skill.state, _STATE_STYLES[skill.state]
+    return skill.state, STATE_STYLES[skill.state]
 
 
 def _point_to_held(library: Library, skills: list[Skill]) -> None:
-    noted = held_notes(library)
+    noted = with_held_text(library)
     if waiting := [s.name for s in skills if s.state == "held" or s.name in noted]:
         terminal.note(
             f"\nText from a stranger's issue awaits approval in {count(len(waiting), 'skill')}: ",

@@ -6,9 +6,11 @@ import tempfile
 from argparse import Namespace
 from collections.abc import Mapping, Sequence
 
+from sizeup.cli.skills import rules
 from sizeup.errors import UsageError
 from sizeup.history import store
 from sizeup.learning import refinements, skill_states
+from sizeup.records import RULES_SKILL
 from sizeup.skills.library import Library
 from sizeup.skills.skill import (
     FILE_NAME,
@@ -36,6 +38,10 @@ def edit(library: Library, args: Namespace) -> tuple[Skill, str]:
     skill = library.require(args.name)
     if args.action == "export":
         message = _export(library, library.repo, skill, args.force)
+    elif skill.name == RULES_SKILL and args.action == "approve":
+        message = rules.approve(library.repo)
+    elif skill.name == RULES_SKILL and args.action == "discard":
+        message = rules.discard(library.repo, skill, args.note)
     else:
         message = _change_state(library.repo, skill, args)
     library.refresh()
@@ -60,6 +66,8 @@ def _export(library: Library, repo: Repo, skill: Skill, force: bool) -> str:
             f"{skill.name} is {skill.state}.",
             f"Read it with `sizeup skills show {skill.name}`, then {verb} it.",
         )
+    if skill.name == RULES_SKILL:
+        skill, force = rules.to_share(repo, skill), True  # A merge loses nothing.
     path = export(repo.root, skill, library.refinements(skill.name), force=force)
     if skill.origin == "generated":
         with store.connect(repo) as db:

@@ -3,10 +3,12 @@
 from typing import NamedTuple
 
 from sizeup.cli import terminal
+from sizeup.cli.skills import rules
 from sizeup.history import store
 from sizeup.history.learned import Record, all_records
-from sizeup.learning import refinements, skill_records, skill_states
+from sizeup.learning import house_rules, refinements, skill_records, skill_states
 from sizeup.learning.refinements import Refinement
+from sizeup.records import RULES_SKILL
 from sizeup.skills.library import Library
 from sizeup.skills.skill import Skill
 
@@ -24,12 +26,15 @@ class _Past(NamedTuple):
 
 def show(library: Library, skill: Skill, as_json: bool) -> None:
     past = _past(library, skill.name)
+    supported = _rules(library) if skill.name == RULES_SKILL else []
     if as_json:
-        terminal.out_json(skill._asdict() | past._asdict())
+        terminal.out_json(skill._asdict() | past._asdict() | {"rules": rules.as_data(supported)})
         return
     terminal.out((skill.name, "bold"), "  ", skill.description, "\n")
     terminal.table([[(label, "dim"), text] for label, text in _facts(skill, past)])
-    terminal.out("\n", skill.body)
+    if not (supported and skill.origin == "generated"):  # That body only lists the rules below.
+        terminal.out("\n", skill.body)
+    rules.show(supported)
     _section("Refinements", [[str(n.id), _held(n.held), n.text] for n in past.refinements])
     parts = sorted(past.record, key=lambda record: (record.issue_type, record.stage))
     _section("Record", [[r.issue_type or "all", r.stage or "all", r.summary()] for r in parts])
@@ -45,16 +50,26 @@ def show(library: Library, skill: Skill, as_json: bool) -> None:
     ]
     _section("Verdicts", lessons)
     held = [note.held for note in past.refinements] + [lesson.held for lesson in past.lessons]
+    held += [rule.state == "held" for rule, _ in supported]
     if skill.state == "held" or any(held):
         terminal.out("\nHeld text comes from a stranger's issue. If all of it is sound:")
         terminal.out((f"  sizeup skills approve {skill.name}", "cyan"))
 
 
-def held_notes(library: Library) -> dict[str, int]:
+def with_held_text(library: Library) -> set[str]:
+    """The names of the skills whose refinements or rules await approval."""
     if not library.repo or not store.exists(library.repo):
-        return {}
+        return set()
     with store.connect(library.repo) as db:
-        return refinements.held_counts(db)
+        held_rules = any(rule.state == "held" for rule in house_rules.all_rules(db))
+        return {*refinements.held_counts(db), *([RULES_SKILL] if held_rules else [])}
+
+
+def _rules(library: Library) -> rules.Supported:
+    if not library.repo or not store.exists(library.repo):
+        return []
+    with store.connect(library.repo) as db:
+        return rules.with_evidence(db)
 
 
 def _past(library: Library, name: str) -> _Past:
@@ -87,13 +102,14 @@ def _facts(skill: Skill, past: _Past) -> list[tuple[str, str]]:
         ("origin", skill.origin),
         ("state", "; ".join([skill.state, *filter(limits.get, limits)])),
         ("path", skill.path),
-        ("issue types", ", ".join(skill.issue_types) or "none"),
-        ("stages", ", ".join(skill.stages)),
-        ("offered for", reach),
     ]
-    if made := past.generated:
-        facts.append(("written for", made.source))
-        facts.append(("votes", f"{made.keeps} to keep, {made.prunes} to prune"))
+    if skill.name != RULES_SKILL:  # Each rule has its own reach and its own votes.
+        facts.append(("issue types", ", ".join(skill.issue_types) or "none"))
+        facts.append(("stages", ", ".join(skill.stages)))
+        facts.append(("offered for", reach))
+        if made := past.generated:
+            facts.append(("written for", made.source))
+            facts.append(("votes", f"{made.keeps} to keep, {made.prunes} to prune"))
     facts += [("trial", trial.summary()) for trial in past.trials[:_RECENT]]
     if not past.record:
         facts.append(("record", "no runs yet"))

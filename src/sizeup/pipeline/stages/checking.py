@@ -9,7 +9,7 @@ from sizeup import errors
 from sizeup.agents import answers
 from sizeup.checks import verification
 from sizeup.checks.verification import Context, Verdict
-from sizeup.pipeline import calls
+from sizeup.pipeline import calls, turn_guidance
 from sizeup.pipeline.prompt_text import Section
 from sizeup.pipeline.run import Run
 from sizeup.pipeline.stage_results import Outcome, Result
@@ -63,6 +63,7 @@ def prove(run: Run) -> Result:
     )
     _unless_stopped(run)
     run.note(*state.verification.proof.notes)
+    state.review.missed_rules = turn_guidance.rules_the_builder_missed(run)
     return Outcome.DONE
 
 

@@ -11,10 +11,10 @@ from sizeup.pipeline.run import Run
 from sizeup.pipeline.schemas import BuildAnswer, BuilderReply, read_reply
 from sizeup.pipeline.stage_results import Outcome, Question, Result
 from sizeup.pipeline.stages import checking
-from sizeup.pipeline.state import Escalation, Thread
+from sizeup.pipeline.state import Escalation, Mend, Thread
 from sizeup.records import FILE_LIMIT
 from sizeup.request.reading import read
-from sizeup.text import one_line
+from sizeup.text import one_line, tail
 from sizeup.workspace import commit_style
 
 
@@ -52,6 +52,10 @@ def repair(run: Run) -> Result:
     if result is Outcome.EDITED:
         state.verification.repairs += 1
         state.verification.stuck = state.work.snapshot == state.verification.snapshot
+        failing = state.verification.failing
+        failures = (f"{one.command}\n{tail(one.output, 1200)}" for one in failing)
+        before, after = state.verification.snapshot, state.work.snapshot
+        state.mends.append(Mend("check", "\n\n".join(failures), before, after))
     return result
 
 
@@ -73,6 +77,8 @@ def fix(run: Run) -> Result:
         state.review.disputed = True
         return Outcome.DISPUTED
     state.review.fixes += 1
+    gaps = "\n\n".join(state.review.gaps)
+    state.mends.append(Mend("gap", gaps, state.review.snapshot, state.work.snapshot))
     state.verification.repairs, state.verification.stuck = 0, False
     return Outcome.EDITED
 

@@ -2,21 +2,18 @@
 
 import sqlite3
 import time
-from contextlib import suppress
 
 from sizeup.errors import AgentFailed, Paused, SizeupError
 from sizeup.file_kinds import is_source
 from sizeup.history import runs
 from sizeup.history.thresholds import DEFAULT_CUTS
-from sizeup.learning import outcomes, tuning
-from sizeup.learning.outcome_call import RunFacts, analyse
-from sizeup.pipeline import documents, escalation
+from sizeup.learning import tuning
+from sizeup.pipeline import documents, escalation, lessons
 from sizeup.pipeline.run import Run
-from sizeup.pipeline.run_folder import Folder
 from sizeup.pipeline.stage_results import Outcome, Result
-from sizeup.pipeline.state import Ending, State
+from sizeup.pipeline.state import Ending
 from sizeup.pipeline.verdict import ALLOW, facts_of, verdict
-from sizeup.text import count, one_line
+from sizeup.text import one_line
 from sizeup.workspace.git import git
 
 
@@ -65,38 +62,16 @@ def conclude(run: Run, halt: SizeupError | None) -> None:
     documents.write_plan(run)
     documents.write_summary(run)
     run.record(lambda db: _record(db, run))
-    if not (state.plan.declined or state.account.answer) and (
-        halt is None or isinstance(halt, AgentFailed)
-    ):
+    attempted = not (state.plan.declined or state.account.answer)
+    if attempted and (halt is None or isinstance(halt, AgentFailed)):
         try:
-            _learn(run)
+            lessons.learn(run)
         except SizeupError as error:
             run.note(f"Nothing was learned from this run. {error}")
+        if state.learned:
+            documents.write_summary(run)
     state.concluded = True
     run.save()
-
-
-def _learn(run: Run) -> None:
-    """Under shared limits the outcome call takes its turn, and is counted, as any other."""
-    state, gate = run.state, run.controls.gate
-    if state.parent and state.phase == "end":
-        _learn_correction(run, Folder(run.repo, state.parent.id))
-    facts = _facts(state, run.folder)
-    if not gate:
-        outcomes.learn(run.repo, run.settings, facts)
-    elif outcomes.record(run.repo, run.settings, facts):
-        process_dir, stop = run.folder.process_dir, run.controls.stop
-        with suppress(Paused):  # the work does not need this call
-            analyse(run.repo, run.settings, facts.bounded(), process_dir, stop, gate=gate)
-
-
-def _learn_correction(run: Run, folder: Folder) -> None:
-    state = run.state
-    if folder.exists() and (earlier := folder.load()).ending and earlier.work.files:
-        facts = _facts(earlier, folder)._replace(
-            correction=state.request.text, trusted=state.trusted
-        )
-        outcomes.learn_correction(run.repo, run.settings, facts, state.id)
 
 
 def _record(db: sqlite3.Connection, run: Run) -> None:
@@ -120,28 +95,3 @@ def _record(db: sqlite3.Connection, run: Run) -> None:
     )
     if sized:
         tuning.auto_tune(db, DEFAULT_CUTS, run.settings)
-
-
-def _facts(state: State, folder: Folder) -> RunFacts:
-    assert state.ending
-    stages = [f"route: {state.decided.route}", *state.account.summaries]
-    if state.escalation:
-        stages.append(f"escalated: {state.escalation.found}")
-    stages += [f"check `{one.command}`: {one.verdict}" for one in state.verification.checks]
-    repairs, changed = count(state.verification.repairs, "repair"), state.work.files[:30]
-    stages.append(f"{repairs}; changed: {', '.join(changed)}")
-    errors = [
-        state.ending.message,
-        *(c.output for c in state.verification.checks if c.verdict == "failed"),
-    ]
-    return RunFacts(
-        run_id=state.id,
-        request=state.request.text,
-        trusted=state.trusted,
-        plan_path=folder.skill_plan,
-        status=state.ending.status,
-        checks_passed=state.ending.evidence is not None,
-        stages=tuple(stages),
-        review=tuple(state.review.all_gaps),
-        errors=tuple(filter(None, errors)),
-    )

@@ -28,7 +28,7 @@ def is_needed(state: State) -> bool:
         return False  # No review makes up for code that no check covers.
     left_open = state.parent and state.parent.left_open
     doubted = state.review.doubts and (left_open or proof.evidence != "given")
-    return bool(proof.review or doubted)
+    return bool(proof.review or doubted or state.review.missed_rules)
 
 
 def review(run: Run) -> Result:
