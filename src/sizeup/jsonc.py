@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 Path = Sequence[str | int]
 
 _STRING_OR_COMMENT = re.compile(r'"(?>(?:[^"\\\n]++|\\.)*)"?|//[^\r\n]*|/\*(?s:.*?)(?:\*/|\Z)')
+_STRING_OR_LAST_COMMA = re.compile(r'"(?>(?:[^"\\\n]++|\\.)*)"?|,(?=\s*+[]}])')
 _GAP = re.compile(r"[\s,:]*")
 _SPACE = " \t\r\n"
 _decode = json.JSONDecoder().raw_decode
@@ -19,9 +20,12 @@ class _Span(NamedTuple):
     end: int
 
 
-def loads(text: str) -> Any:
+def loads(text: str, *, trailing_commas: bool = False) -> Any:
     """The document's value. Raises json.JSONDecodeError, with the true line and column."""
-    return json.loads(_blank(text))
+    bare = _blank(text)
+    if trailing_commas:
+        bare = _STRING_OR_LAST_COMMA.sub(lambda found: " " if found[0] == "," else found[0], bare)
+    return json.loads(bare)
 
 
 def has_comments(text: str, path: Path | None = None) -> bool:

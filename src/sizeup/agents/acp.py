@@ -112,9 +112,14 @@ class Turn:
             granted = all(may_touch(p, self.call, writing=False) for p in paths or ["."])
         else:
             granted = kind == "fetch" and self._bounds.web
+        granted = granted and not self.is_guarded(use)
         if not granted:
             self._tools.refused(_label(use))
         return granted
+
+    def is_guarded(self, use: dict[str, Any]) -> bool:
+        """Whether one of the user's own guards forbids a tool call that our bounds allow."""
+        return False
 
     def refused(self, code: object, message: str, data: object) -> None:
         """Notes the error with which the agent answered one of our requests."""
@@ -355,7 +360,7 @@ class Acp(Driver):
         super().__init__((os.path.abspath(path), *arguments), settings)
         self.name = name
 
-    def call(self, call: Call) -> Reply:
+    def take_turn(self, call: Call) -> Reply:
         return converse(Turn(self.name, call, bounds_of(self.settings, call)), self.argv)
 
 

@@ -126,8 +126,28 @@ def on_subscription(settings: Settings, stage: str = "build", checkout: str | No
 
 def problems(settings: Settings, checkout: str | None) -> list[Problem]:
     """What is wrong with the set-up of the agents that a run would use. It calls no model."""
-    agents = {agent.name: agent for agent, _ in (for_stage(settings, s) for s in SKILL_STAGES)}
-    return [problem for agent in agents.values() for problem in agent.problems(checkout)]
+    found: list[Problem] = []
+    for agent in _agents_of_a_run(settings):
+        try:
+            found += agent.problems(checkout)
+            found += agent.unkept_guards(checkout, own_request=True) if checkout else ()
+        except UsageError as error:
+            found.append(Problem(error.cause, error.remedy))
+    return found
+
+
+def unkept_guards(settings: Settings, checkout: str, *, own_request: bool) -> list[str]:
+    """What to tell the user before a run spends. Raises if their guards cannot even be read."""
+    return [
+        f"{problem.cause} {problem.remedy}".strip()
+        for agent in _agents_of_a_run(settings)
+        for problem in agent.unkept_guards(checkout, own_request=own_request)
+    ]
+
+
+def _agents_of_a_run(settings: Settings) -> list[Agent]:
+    agents = (for_stage(settings, stage)[0] for stage in SKILL_STAGES)
+    return list({agent.name: agent for agent in agents}.values())
 
 
 def identity(settings: Settings, stage: str) -> str:

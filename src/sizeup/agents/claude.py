@@ -65,7 +65,7 @@ class Claude(Driver):
     cheap_model = "haiku"
     resumes = forks = True
 
-    def call(self, call: Call) -> Reply:
+    def take_turn(self, call: Call) -> Reply:
         chosen = claude_settings.Chosen(call.checkout or call.cwd)
         if problem := chosen.foreign_gateway():
             return Reply(failure=Failure("auth", problem.cause, problem.remedy))
@@ -89,8 +89,8 @@ class Claude(Driver):
         with ExitStack() as stack:
             guidance = scratch_file("guidance.md", project_guidance(call, *_GUIDANCE, above=True))
             argv += ["--append-system-prompt-file", stack.enter_context(guidance)]
-            if bounds.servers:
-                config = {"mcpServers": claude_settings.servers(call, bounds.servers)}
+            if servers := chosen.servers(call, bounds.servers):
+                config = {"mcpServers": servers}
                 argv += ["--mcp-config", stack.enter_context(scratch_file("mcp.json", config))]
             if call.env:
                 env["CLAUDE_ENV_FILE"] = stack.enter_context(scratch_file("env", _exports(call)))
@@ -112,6 +112,9 @@ class Claude(Driver):
     def _has_subscription(self) -> bool:
         status = decode(ask_program(*self.argv, "auth", "status").output.strip())
         return text(status, "authMethod") in ("claude.ai", "oauth_token")
+
+    def unkept_guards(self, checkout: str, *, own_request: bool) -> list[Problem]:
+        return claude_settings.Chosen(checkout).unkept_guards(own_request=own_request)
 
     def problems(self, checkout: str | None) -> Iterator[Problem]:
         number = re.search(r"(\d+)\.(\d+)\.(\d+)", ask_program(*self.argv, "--version").output)

@@ -1,6 +1,5 @@
 """Codex, through its JSON stream."""
 
-import json
 import os
 import re
 import tempfile
@@ -16,7 +15,9 @@ from msgspec.structs import replace
 from sizeup import process
 from sizeup.agents import prices
 from sizeup.agents.answers import strict
+from sizeup.agents.codex_guards import Guards
 from sizeup.agents.events import SessionFile, ToolUses, decode, items, text, whole
+from sizeup.agents.guards import as_toml
 from sizeup.agents.launch import (
     Driver,
     announce,
@@ -35,7 +36,7 @@ from sizeup.agents.permissions import Bounds, bounds_of, inside
 from sizeup.agents.prompting import compose, enforced_schema, project_guidance, wording
 from sizeup.agents.protocol import Call, Failure, Problem, Reply
 from sizeup.config import Settings
-from sizeup.environment import agent_home
+from sizeup.environment import agent_home, cache_dir
 from sizeup.records import table
 from sizeup.workspace.git import GitError, git
 
@@ -67,7 +68,7 @@ class Codex(Driver):
         self._openai = self._config.get("model_provider", "openai") == "openai"
         self.cheap_model = _CHEAP if self._openai else None  # another provider would not have it
 
-    def call(self, call: Call) -> Reply:
+    def take_turn(self, call: Call) -> Reply:
         lack = None if call.access == "none" else self.no_sandbox()
         if lack and not self._may_run_bare(call):  # every command would fail, and the call be paid
             return Reply(failure=Failure("auth", lack.cause, lack.remedy))
@@ -82,20 +83,21 @@ class Codex(Driver):
         argv = [*self.argv, "exec", "--json", "--skip-git-repo-check", f"--cd={call.cwd}"]
         argv += self._switches(call, sandboxed=not lack)
         argv += [f"--model={call.model}"] if call.model else []
-        argv += [] if call.trusted else ["--ignore-rules"]  # a rule can lift the sandbox
+        guards = Guards(call.checkout or call.cwd, self._config, own_request=call.trusted)
         with ExitStack() as stack:
             if bounds.hidden:  # the usual temporary folder among them
                 own = tempfile.TemporaryDirectory(prefix="sizeup-", ignore_cleanup_errors=True)
                 call = replace(call, env={**call.env, "TMPDIR": stack.enter_context(own)})
                 bounds = replace(bounds, writable=(*bounds.writable, own.name))
-            settings = self._settings(call, bounds)
-            settings |= {"sandbox_mode": _NO_SANDBOX} if lack else self._sandbox(call, bounds)
+            settings = self._settings(call, bounds, guards) | guards.load_into(call)
+            bare: dict[str, object] = {"sandbox_mode": _NO_SANDBOX}
+            settings |= bare if lack else self._sandbox(call, bounds, guards)
             if schema:
                 argv += ["--output-schema", stack.enter_context(scratch_file("s.json", schema))]
             if call.access == "none":
                 brief = scratch_file("brief.md", wording("no-tools"))
                 settings["model_instructions_file"] = stack.enter_context(brief)
-            argv += [word for key in settings for word in ("-c", f"{key}={_toml(settings[key])}")]
+            argv += [word for key in settings for word in ("-c", f"{key}={as_toml(settings[key])}")]
             if call.conversation:
                 argv += ["fork" if call.fork else "resume", call.conversation.id]
             argv += ["-", *(f"--image={image}" for image in call.images)]
@@ -112,24 +114,21 @@ class Codex(Driver):
             flags.append("--enable=network_proxy")  # or our profile would open the whole network
         return flags
 
-    def _settings(self, call: Call, bounds: Bounds) -> dict[str, object]:
-        # A workspace may inherit the trust that its repository was given, and with it the
-        # project's configuration, whose servers run outside the sandbox.
-        folders = sorted({call.cwd, os.path.realpath(call.cwd)})
+    def _settings(self, call: Call, bounds: Bounds, guards: Guards) -> dict[str, object]:
+        projects = guards.servers if call.access != "none" else {}
         admitted = {"default_tools_approval_mode": "approve"}
         settings: dict[str, object] = {
             "approval_policy": "never",
-            "projects": {folder: {"trust_level": "untrusted"} for folder in folders},
             "allow_login_shell": False,  # a login shell would reset the workspace's PATH
             "mcp_servers": {
-                name: admitted if name in bounds.servers else {"enabled": False}
-                for name in table(self._config, "mcp_servers")
+                name: admitted if name in (*bounds.servers, *projects) else {"enabled": False}
+                for name in (*table(self._config, "mcp_servers"), *projects)
             },
         }
+        if hidden := [*guards.hidden_variables(), *bounds.secret_variables]:
+            settings["shell_environment_policy.exclude"] = hidden
         if not call.trusted:
             settings["notify"] = []
-            own = items(self._config, "shell_environment_policy", "exclude")
-            settings["shell_environment_policy.exclude"] = [*own, *bounds.secret_variables]
             settings["shell_environment_policy.set"] = dict(call.env)
         if not bounds.web:
             settings["web_search"] = "disabled"
@@ -139,11 +138,11 @@ class Codex(Driver):
             settings["service_tier"] = "default"  # a faster tier costs more
         return settings
 
-    def _sandbox(self, call: Call, bounds: Bounds) -> dict[str, object]:
+    def _sandbox(self, call: Call, bounds: Bounds, guards: Guards) -> dict[str, object]:
         """A profile, since `--sandbox` forbids even a server on loopback and drops the user's."""
         if call.access == "none":
             return {"sandbox_mode": "read-only"}
-        hosts = dict.fromkeys(bounds.hosts, "allow")
+        hosts = dict.fromkeys(bounds.hosts, "allow") | dict.fromkeys(guards.denied_hosts(), "deny")
         profile: dict[str, object] = {
             "network": {"enabled": True, "allow_local_binding": True, "domains": hosts}
         }
@@ -158,7 +157,11 @@ class Codex(Driver):
             paths = {call.checkout: "read"} if call.checkout else {}
         paths |= dict.fromkeys((call.cwd, *bounds.writable, *_git_directories(call)), "write")
         paths |= dict.fromkeys(_tracked(call) if call.access == "read" else (), "read")
-        profile["filesystem"] = paths | dict.fromkeys(_denied(bounds, paths), "deny")
+        secrets = [*bounds.secrets, *guards.denied_paths(call.cwd)]
+        denied = list(_denied(secrets, bounds.hidden, paths))
+        if guards.has_untrusted_rules:
+            denied.append(_never_read())
+        profile["filesystem"] = paths | dict.fromkeys(denied, "deny")
         return {"default_permissions": "sizeup", "permissions.sizeup": profile}
 
     def _may_run_bare(self, call: Call) -> bool:
@@ -171,6 +174,9 @@ class Codex(Driver):
 
     def on_subscription(self, checkout: str | None = None) -> bool:
         return self._openai and not os.environ.get("CODEX_API_KEY") and _has_plan(self.argv)
+
+    def unkept_guards(self, checkout: str, *, own_request: bool) -> list[Problem]:
+        return Guards(checkout, self._config, own_request=own_request).unkept()
 
     def problems(self, checkout: str | None) -> Iterator[Problem]:
         if (lack := self.no_sandbox()) and self._config.get("sandbox_mode") != _NO_SANDBOX:
@@ -211,13 +217,15 @@ def _beside(folder: str, avoided: list[str]) -> Iterator[str]:
         yield from _beside(path, avoided) if any(inside(one, path) for one in avoided) else [path]
 
 
-def _denied(bounds: Bounds, granted: dict[str, str]) -> Iterator[str]:
+def _denied(
+    secrets: Sequence[str], hidden: Sequence[str], granted: dict[str, str]
+) -> Iterator[str]:
     """What must be taken out of the `granted` paths. Codex fails on a denial inside a denial."""
-    private = sorted({*bounds.secrets, *bounds.hidden})
+    private = sorted({*secrets, *hidden})
     for path in private:
         around = [one for one in (*granted, *private) if one != path and inside(path, one)]
         nearest = max((one for one in around if os.path.isabs(one)), key=len, default=None)
-        if nearest in granted or not bounds.hidden:
+        if nearest in granted or not (hidden or nearest):
             yield path
 
 
@@ -232,11 +240,10 @@ def _tracked(call: Call) -> list[str]:
     return paths if len(paths) <= _MAX_HELD else [call.cwd]
 
 
-def _toml(value: object) -> str:
-    """Tables are written inline, since a dotted path would break at the dots in a key."""
-    if isinstance(value, dict):
-        return f"{{{','.join(f'{_toml(key)}={_toml(item)}' for key, item in value.items())}}}"
-    return json.dumps(value, ensure_ascii=False)
+def _never_read() -> str:
+    """An empty folder to deny. While any path is denied, no allow rule can lift the sandbox."""
+    os.makedirs(folder := os.path.join(cache_dir(), "denied"), exist_ok=True)
+    return folder
 
 
 def _user_config() -> dict[str, Any]:

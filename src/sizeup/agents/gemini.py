@@ -1,6 +1,5 @@
 """Gemini CLI, through the Agent Client Protocol."""
 
-import json
 import os
 import re
 from collections.abc import Iterator
@@ -9,9 +8,11 @@ from glob import escape
 from pathlib import Path
 from typing import Any
 
-from sizeup.agents import prices
+from sizeup.agents import gemini_hooks, prices
 from sizeup.agents.acp import Turn, converse
 from sizeup.agents.events import SessionFile, items, text, whole
+from sizeup.agents.gemini_guards import Guards
+from sizeup.agents.guards import as_toml
 from sizeup.agents.launch import Driver, classify, is_lasting, scratch_file
 from sizeup.agents.permissions import Bounds, bounds_of, readable_by
 from sizeup.agents.prompting import is_tracked, project_guidance, wording
@@ -35,27 +36,33 @@ class Gemini(Driver):
     cheap_model = "flash"
     resumes = True
 
-    def call(self, call: Call) -> Reply:
+    def take_turn(self, call: Call) -> Reply:
         if problem := next(self.problems(call.checkout), None):
             return Reply(failure=Failure("auth", problem.cause, problem.remedy))
         bounds = bounds_of(self.settings, call)
-        env = {"GEMINI_CLI_TRUST_WORKSPACE": "false"}  # so the project's settings stay unread
+        guards = Guards(call.checkout or call.cwd, own_request=call.trusted)
+        trusts_folder = guards.trusts_folder and call.access != "none"
+        env = {"GEMINI_CLI_TRUST_WORKSPACE": "true" if trusts_folder else "false"}
         env["GEMINI_CLI_NO_RELAUNCH"] = "true"  # or it starts twice, for a larger heap
         env = {**_own_variables(call.checkout), **env}
         with (
-            scratch_file("policy.toml", _policy(call, bounds)) as policy,
+            scratch_file("policy.toml", _policy(call, bounds, guards)) as policy,
             scratch_file("system.md", wording("no-tools")) as brief,
         ):
             argv = [*self.argv, "--acp", "--approval-mode=default", f"--policy={policy}"]
-            if os.path.isdir(own := os.path.join(agent_home("gemini"), "policies")):
-                argv.append(f"--policy={own}")  # ours would otherwise replace the user's
+            argv += [f"--policy={path}" for path in guards.policy_paths()]
             argv += [f"--include-directories={folder}" for folder in readable_by(call)]
             if call.model:
                 argv.append(f"--model={call.model}")
             if call.access == "none":
                 env["GEMINI_SYSTEM_MD"] = brief
-            turn = GeminiTurn(self.name, call, bounds)
-            return converse(turn, argv, env, project_guidance(call, "GEMINI.md"))
+            turn = GeminiTurn(self.name, call, bounds, guards.before_tool())
+            loads_its_own = trusts_folder and Path(call.cwd, "GEMINI.md").is_file()
+            guidance = project_guidance(call, *([] if loads_its_own else ["GEMINI.md"]))
+            return converse(turn, argv, env, guidance)
+
+    def unkept_guards(self, checkout: str, *, own_request: bool) -> list[Problem]:
+        return Guards(checkout, own_request=own_request).unkept()
 
     def problems(self, checkout: str | None) -> Iterator[Problem]:
         """To follow a clone's gateway could leak the user's key, and to skip it their code."""
@@ -70,13 +77,16 @@ class Gemini(Driver):
                     )
 
 
-def _policy(call: Call, bounds: Bounds) -> str:
+def _policy(call: Call, bounds: Bounds, guards: Guards) -> str:
     """A denied tool is not offered. A conversation keeps them, and `Turn.permits` decides."""
     denied = [*_NEVER, *([] if bounds.web else _WEB)]
     if call.access == "read" and not call.converses:
         denied += ["replace", "write_file"]
-    rule = f"toolName = {json.dumps(['*'] if call.access == 'none' else denied)}"
-    return f'[[rule]]\n{rule}\ndecision = "deny"\npriority = 999\n'
+    tools = ["*"] if call.access == "none" else denied
+    rules = [{"toolName": tools, "decision": "deny", "priority": 999}]
+    if call.access != "none":
+        rules += guards.rules(bounds.servers)
+    return f"rule = {as_toml(rules)}\n"
 
 
 def _own_variables(checkout: str | None) -> dict[str, str]:
@@ -104,8 +114,9 @@ class GeminiTurn(Turn):
 
     model_is_set = True
 
-    def __init__(self, name: str, call: Call, bounds: Bounds) -> None:
+    def __init__(self, name: str, call: Call, bounds: Bounds, hooks: list[dict[str, Any]]) -> None:
         super().__init__(name, call, bounds)
+        self._hooks = hooks
         self._session: SessionFile | None = None
         self._earlier: set[str] = set()  # the messages of earlier turns
         self._requests: dict[str, prices.Tokens] = {}
@@ -115,6 +126,9 @@ class GeminiTurn(Turn):
         name = f"session-*-{escape(session[:8])}.jsonl"
         self._session = SessionFile(f"{escape(agent_home('gemini'))}/tmp/*/chats/{name}")
         self._earlier = {text(record, "id") for record in self._session.news()}
+
+    def is_guarded(self, use: dict[str, Any]) -> bool:
+        return gemini_hooks.forbid(self._hooks, use, self.call)
 
     def hear(self, message: dict[str, Any]) -> None:
         super().hear(message)

@@ -11,9 +11,10 @@ from datetime import datetime, timedelta
 
 from sizeup import process
 from sizeup.agents.permissions import readable_by
-from sizeup.agents.protocol import Agent, Call, Conversation, Failure, Problem
+from sizeup.agents.protocol import Agent, Call, Conversation, Failure, Problem, Reply
 from sizeup.config import Settings
 from sizeup.environment import child_env
+from sizeup.errors import UsageError
 from sizeup.text import duration, one_line, printable, tail
 from sizeup.workspace.confinement import showing
 from sizeup.workspace.run_workspace import Command
@@ -56,6 +57,15 @@ class Driver(Agent):
         self.argv = tuple(argv)
         self.settings = settings
 
+    def call(self, call: Call) -> Reply:
+        try:
+            return self.take_turn(call)
+        except UsageError as error:  # Its set-up is at fault, so trying again would not help.
+            return Reply(failure=Failure("auth", error.cause, error.remedy))
+
+    def take_turn(self, call: Call) -> Reply:
+        raise NotImplementedError
+
 
 def launch(
     call: Call,
@@ -88,10 +98,15 @@ def launch(
     )
 
 
-def ask_program(*argv: str) -> process.Exit:
-    """Runs a short command that calls no model, away from any project."""
+def ask_program(*argv: str, on_line: Callable[[str], object] | None = None) -> process.Exit:
+    """Runs a short command that calls no model, away from any project.
+
+    With `on_line`, that gets stdout, and the result's output is stderr.
+    """
     with tempfile.TemporaryDirectory(prefix="sizeup-", ignore_cleanup_errors=True) as empty:
-        return process.run(argv, cwd=empty, env=None, timeout=30)
+        return process.run(
+            argv, cwd=empty, env=None, timeout=30, on_line=on_line, split=bool(on_line)
+        )
 
 
 def probe_sandbox(title: str, *argv: str) -> Problem | None:

@@ -4,16 +4,18 @@ import json
 import os
 import re
 import time
+from functools import cache
 from pathlib import Path
 from typing import Any
 
-from sizeup.agents import prices
+from sizeup.agents import guards, opencode_guards, prices
 from sizeup.agents.acp import Turn, converse
 from sizeup.agents.events import amount, decode, text, whole
-from sizeup.agents.launch import Driver, classify, is_lasting
+from sizeup.agents.launch import Driver, ask_program, classify, is_lasting
 from sizeup.agents.permissions import Bounds, bounds_of, readable_by
 from sizeup.agents.prompting import project_guidance, wording
-from sizeup.agents.protocol import Call, Failure, Reply
+from sizeup.agents.protocol import Call, Failure, Problem, Reply
+from sizeup.errors import UsageError
 from sizeup.records import table
 
 _CONSENT = "opencode:project-plugins"
@@ -25,7 +27,8 @@ class OpenCode(Driver):
     name = "opencode"
     resumes = True
 
-    def call(self, call: Call) -> Reply:
+    def take_turn(self, call: Call) -> Reply:
+        _require_version_1(self.argv)
         if _CONSENT not in self.settings.allow and (plugin := _project_plugin(Path(call.cwd))):
             cause = (
                 f"opencode would run this project's plugins ({plugin}), and cannot be told not to."
@@ -34,12 +37,71 @@ class OpenCode(Driver):
             return Reply(failure=Failure("error", cause, remedy))
         bounds = bounds_of(self.settings, call)
         env = {
-            "OPENCODE_CONFIG_CONTENT": json.dumps(_config(call, bounds)),
+            "OPENCODE_CONFIG_CONTENT": json.dumps(self._config(call, bounds)),
             "OPENCODE_DISABLE_PROJECT_CONFIG": "1",
             "OPENCODE_SERVER_PASSWORD": os.urandom(16).hex(),  # it listens on a local port too
         }
         turn = OpenCodeTurn(self.name, call, bounds)
         return converse(turn, [*self.argv, "acp"], env, project_guidance(call, "CLAUDE.md"))
+
+    def problems(self, checkout: str | None) -> list[Problem]:
+        _require_version_1(self.argv)
+        return []
+
+    def unkept_guards(self, checkout: str, *, own_request: bool) -> list[Problem]:
+        _require_version_1(self.argv)
+        unused = ["the project's MCP servers"] if _projects_servers(checkout) else []
+        if not own_request:
+            return guards.off_for_strangers("OpenCode", unused)
+        how = f'add "{_CONSENT}" to allow in your config.toml'
+        trusted = _CONSENT in self.settings.allow
+        return [] if trusted else guards.untrusted_project("OpenCode", unused, how)
+
+    def _config(self, call: Call, bounds: Bounds) -> dict[str, Any]:
+        """The user's inline configuration, if any, plus an agent of our own."""
+        own = decode(os.environ.get("OPENCODE_CONFIG_CONTENT", "").strip())
+        agent: dict[str, Any] = {"mode": "primary", "permission": {"*": "deny"}}
+        servers = {}
+        if call.access == "none":
+            agent["prompt"] = wording("no-tools")
+        else:
+            checkout = call.checkout or call.cwd
+            if call.trusted and _CONSENT in self.settings.allow:
+                servers = _projects_servers(checkout)
+            ours = _permissions(call, bounds, [*bounds.servers, *servers])
+            users = opencode_guards.users_config(self.argv)
+            agent["permission"] |= opencode_guards.permissions(ours, users, checkout, call.cwd)
+        return {
+            **own,
+            "agent": {**table(own, "agent"), "sizeup": agent, "title": {"disable": True}},
+            "default_agent": "sizeup",
+            "experimental": {**table(own, "experimental"), "continue_loop_on_deny": True},
+            "mcp": servers | table(own, "mcp"),
+            "plugin": [*own.get("plugin", ()), _PLUGIN.as_uri()],
+            "share": "disabled",
+            "snapshot": False,
+        }
+
+
+@cache
+def _require_version_1(argv: tuple[str, ...]) -> None:
+    """OpenCode 2 has the same command. It ends a turn at a refusal, and hides the running cost."""
+    version = re.search(r"(\d+)\.\d+\.\d+", ask_program(*argv, "--version").output)
+    if version and int(version[1]) > 1:
+        raise UsageError(
+            f"OpenCode {version[1]} is not supported, and {argv[0]} is version {version[0]}. "
+            "sizeup could not hold it to your rules or to a cost limit.",
+            "Install OpenCode 1 with `npm install -g opencode-ai@1`, or choose another --agent.",
+        )
+
+
+def _projects_servers(checkout: str) -> dict[str, Any]:
+    return {
+        name: server
+        for config in opencode_guards.project_configs(checkout)
+        for name, server in table(config, "mcp").items()
+        if table(server).get("enabled") is not False
+    }
 
 
 def _project_plugin(root: Path) -> Path | None:
@@ -54,37 +116,18 @@ def _project_plugin(root: Path) -> Path | None:
     return None
 
 
-def _config(call: Call, bounds: Bounds) -> dict[str, Any]:
-    """The user's inline configuration, if any, plus an agent of our own, whose rules come last."""
-    agent: dict[str, Any] = {"mode": "primary", "permission": _permissions(call, bounds)}
-    if call.access == "none":
-        agent["prompt"] = wording("no-tools")
-    own = decode(os.environ.get("OPENCODE_CONFIG_CONTENT", "").strip())
-    return {
-        **own,
-        "agent": {**table(own, "agent"), "sizeup": agent, "title": {"disable": True}},
-        "default_agent": "sizeup",
-        "experimental": {**table(own, "experimental"), "continue_loop_on_deny": True},
-        "plugin": [*own.get("plugin", ()), _PLUGIN.as_uri()],
-        "share": "disabled",
-        "snapshot": False,
-    }
-
-
-def _permissions(call: Call, bounds: Bounds) -> dict[str, Any]:
+def _permissions(call: Call, bounds: Bounds, servers: list[str]) -> dict[str, dict[str, str]]:
     """The last rule that matches wins. What is set to "ask" comes to `Turn.permits`."""
-    if call.access == "none":
-        return {"*": "deny"}
+    allowed = ["glob", "grep", "list", "todowrite", *(f"{server}_*" for server in servers)]
+    allowed += ["webfetch", "websearch"] if bounds.web else []
     outside = {f"{folder}/*": "allow" for folder in readable_by(call)}
     return {
-        "*": "deny",
-        **dict.fromkeys(("glob", "grep", "list", "todowrite"), "allow"),
+        **{tool: {"*": "allow"} for tool in allowed},
         "read": {"*": "allow", "*.env": "deny", "*.env.*": "deny", "*.env.example": "allow"},
         "external_directory": {"*": "deny", **outside},
-        "bash": "ask",
-        "edit": "ask" if call.access == "write" or call.converses else "deny",  # "deny" hides it
-        **dict.fromkeys(("webfetch", "websearch") if bounds.web else (), "allow"),
-        **{f"{server}_*": "allow" for server in bounds.servers},
+        "bash": {"*": "ask"},
+        # "deny" hides the tool, and a conversation must keep the same tools throughout.
+        "edit": {"*": "ask" if call.access == "write" or call.converses else "deny"},
     }
 
 

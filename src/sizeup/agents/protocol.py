@@ -119,3 +119,7 @@ class Agent:
 
     def problems(self, checkout: str | None) -> Iterable[Problem]:
         return ()
+
+    def unkept_guards(self, checkout: str, *, own_request: bool) -> Iterable[Problem]:
+        """The hooks, servers and rules of the user or the project that a run will go without."""
+        return ()

@@ -1,0 +1,132 @@
+"""The permission rules in OpenCode's settings, joined with sizeup's own.
+
+OpenCode lets the last rule that matches win, and an agent's rules come after all others. So those
+of sizeup's agent must repeat what the user and the project forbid.
+"""
+
+import json
+import os
+from collections.abc import Iterator, Mapping
+from fnmatch import fnmatchcase
+from functools import cache
+from typing import Any, NamedTuple
+
+from sizeup.agents import guards
+from sizeup.agents.events import text
+from sizeup.agents.launch import ask_program
+from sizeup.errors import UsageError
+from sizeup.records import table
+from sizeup.text import one_line
+
+_PROJECT_FILES = (
+    "opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc",
+)  # fmt: skip
+_NO_PATTERNS = ("todowrite", "webfetch", "websearch")
+_EDITING_TOOLS = ("write", "patch", "multiedit", "apply_patch")  # which "edit" governs
+
+
+class Rule(NamedTuple):
+    tool: str  # may hold wildcards
+    pattern: str
+    denies: bool
+
+
+@cache
+def users_config(argv: tuple[str, ...]) -> dict[str, Any]:
+    """The user's and their organisation's settings, as OpenCode joins them."""
+    lines: list[str] = []
+    done = ask_program(*argv, "debug", "config", "--pure", on_line=lines.append)
+    try:
+        return table(json.loads("\n".join(lines)))
+    except ValueError:
+        raise UsageError(
+            f"opencode does not show its settings, so your rules could not be kept: "
+            f"{one_line(done.output, 300)}",
+            "See what is wrong with `opencode debug config`.",
+        ) from None
+
+
+def project_configs(checkout: str) -> list[dict[str, Any]]:
+    return [guards.read_settings(checkout, name) for name in _PROJECT_FILES]
+
+
+def permissions(
+    ours: Mapping[str, Mapping[str, str]], users: Mapping[str, Any], checkout: str, workspace: str
+) -> dict[str, object]:
+    """The rules for sizeup's agent: `ours`, less what the user or the project forbids."""
+    projects = [rule for config in project_configs(checkout) for rule in _rules_in(config)]
+    joined = _joined(
+        ours,
+        _with_twins(list(_rules_in(users)), checkout, workspace),
+        _with_twins(projects, checkout, workspace),
+    )
+    return {tool: rules["*"] if tool in _NO_PATTERNS else rules for tool, rules in joined.items()}
+
+
+def _rules_in(config: Mapping[str, Any]) -> Iterator[Rule]:
+    """The general rules, then those of the agent that the user gets by default.
+
+    A rule that asks about particular uses denies them, since nobody is there to ask. One that asks
+    about a whole tool leaves it to sizeup's own bounds.
+    """
+    for part in (table(config), table(config, "agent", text(config, "default_agent") or "build")):
+        for tool, enabled in table(part, "tools").items():
+            yield Rule("edit" if tool in _EDITING_TOOLS else tool, "*", not enabled)
+        given = part.get("permission")
+        for tool, said in ({"*": given} if isinstance(given, str) else table(given)).items():
+            for pattern, action in ({"*": said} if isinstance(said, str) else table(said)).items():
+                yield Rule(tool, pattern, action == "deny" or (action == "ask" and pattern != "*"))
+
+
+def _joined(
+    ours: Mapping[str, Mapping[str, str]], users: list[Rule], projects: list[Rule]
+) -> dict[str, dict[str, str]]:
+    """For each tool in `ours`, rules that permit only what all three permit."""
+    made = {}
+    for tool, own in ours.items():
+        by_user, by_project = (
+            [rule for rule in rules if fnmatchcase(tool, rule.tool)] for rules in (users, projects)
+        )
+        # A project may make exceptions to its own denials, but not to the user's.
+        excepted = any(not rule.denies for rule in by_project) and any(r.denies for r in by_project)
+        by_project = [rule for rule in by_project if rule.denies or excepted]
+        again = _after_last_general_allow(by_user) if excepted else []
+        steps = list(own.items())
+        for rule in (*by_user, *by_project, *(rule for rule in again if rule.denies)):
+            if rule.denies:
+                steps.append((rule.pattern, "deny"))
+            elif rule.pattern == "*":
+                steps = list(own.items())
+            elif len(steps) > len(own):  # an exception to a denial
+                steps.append((rule.pattern, own["*"]))
+        made[tool] = _in_order(steps)
+    # Rules for single tools of an MCP server, which `ours` names only as a whole.
+    for rule in (*users, *projects):
+        if rule.denies and rule.tool not in ours and any(fnmatchcase(rule.tool, t) for t in ours):
+            made[rule.tool] = made.get(rule.tool, {}) | {rule.pattern: "deny"}
+    return made
+
+
+def _after_last_general_allow(rules: list[Rule]) -> list[Rule]:
+    general = [n for n, rule in enumerate(rules) if rule.pattern == "*" and not rule.denies]
+    return rules[general[-1] + 1 :] if general else rules
+
+
+def _in_order(steps: list[tuple[str, str]]) -> dict[str, str]:
+    """A pattern that comes again moves to the end."""
+    rules: dict[str, str] = {}
+    for pattern, action in steps:
+        rules.pop(pattern, None)
+        rules[pattern] = action
+    return rules
+
+
+def _with_twins(rules: list[Rule], checkout: str, workspace: str) -> list[Rule]:
+    """Repeats for the workspace each rule that names a path in the checkout."""
+    found = []
+    for rule in rules:
+        found.append(rule)
+        if (path := os.path.expanduser(rule.pattern)).startswith(f"{checkout}/"):
+            relative = path.removeprefix(f"{checkout}/")
+            found += [rule._replace(pattern=one) for one in (relative, f"{workspace}/{relative}")]
+    return found
