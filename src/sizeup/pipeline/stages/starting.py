@@ -3,6 +3,7 @@
 import json
 import time
 
+from sizeup.agents import choose
 from sizeup.errors import Paused
 from sizeup.history import runs
 from sizeup.pipeline.controls import Event
@@ -23,6 +24,7 @@ def intake(run: Run) -> Result:
         run.tell(Event(kind="activity", stage="intake", text=text))
 
     state = run.state
+    run.note(*choose.unkept_guards(run.settings, run.repo.checkout, own_request=state.trusted))
     progress("sizing up the request")
     decision = decide(
         run.repo,
