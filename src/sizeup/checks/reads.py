@@ -1,17 +1,20 @@
 """Sees which files a command opens, through Linux's inotify.
 
 Only the given folders are watched, and not those inside them. A tool that trusts a file's time
-does not open it again, so `touch` the files first where every read must be seen.
+does not open it again, so have the files `touched` where every read must be seen.
 """
 
 import os
 import selectors
+import stat
 import sys
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
+
+LARGEST_TOUCHED = 1_000_000  # bytes. Git reads each touched file again.
 
 
 @dataclass
@@ -32,11 +35,26 @@ def folders_of(paths: Iterable[str]) -> set[str]:
     return found
 
 
-def touch(root: str, paths: Iterable[str]) -> None:
-    """Gives the files the present time, as a fresh checkout has."""
-    for path in paths:
+@contextmanager
+def touched(root: str, paths: Iterable[str]) -> Iterator[None]:
+    """Meanwhile the files have the present time, as in a fresh checkout.
+
+    They get their own back afterwards, or an agent would take them for files that it has not read.
+    """
+    times = {}
+    for path in (os.path.join(root, path) for path in paths):
         with suppress(FileNotFoundError, NotADirectoryError):
-            os.utime(os.path.join(root, path), follow_symlinks=False)
+            before = os.lstat(path)
+            if stat.S_ISREG(before.st_mode) and before.st_size <= LARGEST_TOUCHED:
+                os.utime(path, follow_symlinks=False)
+                times[path] = (before.st_mtime_ns, os.lstat(path).st_mtime_ns)
+    try:
+        yield
+    finally:
+        for path, (own, given) in times.items():
+            with suppress(FileNotFoundError, NotADirectoryError):
+                if os.lstat(path).st_mtime_ns == given:
+                    os.utime(path, ns=(own, own), follow_symlinks=False)
 
 
 @contextmanager

@@ -163,3 +163,14 @@ def patch(cwd: str, base: str, tip: str, *options: str) -> bytes:
     """The same, byte for byte. The user's diff settings do not shape it."""
     flags = ("-r", "-p", "--find-renames", "--no-color", "--no-ext-diff", "--no-textconv", *options)
     return git_bytes(cwd, "-c", "core.quotePath=false", "diff-tree", *flags, base, tip, "--")
+
+
+def files_of(cwd: str, tree: str) -> list[str]:
+    return sorted(entries(git(cwd, "ls-tree", "-r", "-z", "--name-only", "--full-tree", tree)))
+
+
+def sizes(cwd: str, names: Collection[str]) -> dict[str, int]:
+    """The size in bytes of each object. A submodule's commit is not here, and is left out."""
+    asked = "".join(f"{name}\n" for name in names).encode()
+    rows = (row.split() for row in git(cwd, "cat-file", "--batch-check", stdin=asked).splitlines())
+    return {row[0]: int(row[2]) for row in rows if row[1] != "missing"}
