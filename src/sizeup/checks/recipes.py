@@ -1,9 +1,9 @@
-"""Set-up and check commands that an agent proposes, for a project that detection cannot read."""
+"""Commands that an agent proposes, where a plain reading cannot settle a project's checks."""
 
 import json
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Annotated, Literal
 
 import msgspec
@@ -11,8 +11,9 @@ import msgspec
 from sizeup import atomic, record_files
 from sizeup.checks import detection
 from sizeup.checks.detection import Check
+from sizeup.checks.steps import CheckPlan, CiStep, Job
 from sizeup.config import Settings
-from sizeup.text import template
+from sizeup.text import one_line, template
 from sizeup.workspace.git import Repo, git
 from sizeup.workspace.objects import a_few, entries
 
@@ -33,10 +34,26 @@ class Step(msgspec.Struct, frozen=True):
     kind: detection.Kind = "test"
 
 
+class Replacement(msgspec.Struct, frozen=True):
+    """What stands for one step of CI. With no command, the step is left to CI."""
+
+    step: Annotated[str, msgspec.Meta(description="the step's text, exactly as it is listed")]
+    setup: Annotated[tuple[str, ...], msgspec.Meta(description="lines that only install")] = ()
+    commands: Annotated[tuple[str, ...], msgspec.Meta(description="lines that do its work")] = ()
+
+
 class Recipe(msgspec.Struct, frozen=True):
     checks: tuple[Step, ...] = ()
     setup: Annotated[tuple[str, ...], msgspec.Meta(description="installs dependencies")] = ()
     sources: Annotated[tuple[str, ...], msgspec.Meta(description="the files that say so")] = ()
+    replacements: tuple[Replacement, ...] = ()
+
+    def replacement(self, step: str) -> Replacement | None:
+        return next((one for one in self.replacements if one.step.split() == step.split()), None)
+
+    def commands(self) -> list[str]:
+        replacing = (line for one in self.replacements for line in (*one.setup, *one.commands))
+        return [*self.setup, *(step.command for step in self.checks), *replacing]
 
     def as_checks(self) -> list[Check]:
         return [Check(step.command, step.kind, source="a recipe") for step in self.checks]
@@ -48,24 +65,50 @@ class _Stored(msgspec.Struct, frozen=True):
     version: Literal[1] = 1
 
 
-def prompt(found: Sequence[Check], unseen: Sequence[str] = ()) -> str:
-    known = "\n".join(f"- {check}" for check in found) or "(none)"
-    missed = f"None of them reads {a_few(unseen)}. Add only what is missing." if unseen else ""
-    return template("checks/prompts", "recipe", found=known, missed=missed)
+def prompt(plan: CheckPlan | Sequence[Check], unchecked_files: Sequence[str] = ()) -> str:
+    """Asks for the plan's unsettled steps, and for checks that read `unchecked_files`."""
+    if not isinstance(plan, CheckPlan):
+        steps = tuple(CiStep(command=str(check)) for check in plan)
+        plan = CheckPlan(jobs=(Job(name="", steps=steps),))
+    known = dict.fromkeys(str(step) for job in plan.jobs for step in job.steps)
+    unsettled = (
+        f"- step: {json.dumps(one.step)}\n  in {one.source}; {one.reason}" for one in plan.unsettled
+    )
+    return template(
+        "checks/prompts",
+        "recipe",
+        found="\n".join(f"- {one_line(command, 200)}" for command in known) or "(none)",
+        missed=f"None of them reads {a_few(unchecked_files)}." if unchecked_files else "",
+        unsettled="\n".join(unsettled) or "(none)",
+    )
 
 
-def vetted(recipe: Recipe) -> tuple[Recipe, list[str]]:
-    """`recipe` without the commands that must not run or cannot fail, and a note for each."""
-    refused = {}
-    for command in (*recipe.setup, *(step.command for step in recipe.checks)):
-        if re.search(_REACHES_OUT, command):
-            refused[command] = "it may deploy, publish or reach another machine"
-        elif not command.strip() or "\0" in command or re.search(_CANNOT_FAIL, command):
-            refused[command] = "it cannot fail"
+def vetted(recipe: Recipe, plan: CheckPlan | None = None) -> tuple[Recipe, list[str]]:
+    """`recipe` without the commands that must not run or cannot fail, and a note for each.
+
+    Each unsettled step of `plan` gets an answer, if only an empty one, so that it is asked once.
+    """
+    refused = {command: why for command in recipe.commands() if (why := _refusal(command))}
+
+    def kept(commands: Iterable[str]) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(one for one in commands if one not in refused))[:MAX_COMMANDS]
+
+    unsettled = dict.fromkeys(one.step for one in plan.unsettled) if plan else ()
+    unanswered = [Replacement(step) for step in unsettled if not recipe.replacement(step)]
+    answered = [Replacement(r.step, kept(r.setup), kept(r.commands)) for r in recipe.replacements]
     checks = [step for step in dict.fromkeys(recipe.checks) if step.command not in refused]
-    setup = [command for command in recipe.setup if command not in refused]
-    kept = Recipe(tuple(checks[:MAX_COMMANDS]), tuple(setup[:MAX_COMMANDS]), recipe.sources)
-    return kept, [f"The proposed `{command}` was left out: {w}." for command, w in refused.items()]
+    made = Recipe(
+        tuple(checks[:MAX_COMMANDS]), kept(recipe.setup), recipe.sources, (*answered, *unanswered)
+    )
+    return made, [f"The proposed `{command}` was left out: {w}." for command, w in refused.items()]
+
+
+def _refusal(command: str) -> str | None:
+    if re.search(_REACHES_OUT, command):
+        return "it may deploy, publish or reach another machine"
+    if not command.strip() or "\0" in command or re.search(_CANNOT_FAIL, command):
+        return "it cannot fail"
+    return None
 
 
 def recall(repo: Repo, commit: str) -> Recipe | None:
@@ -82,12 +125,13 @@ def with_setup(settings: Settings, recipe: Recipe | None) -> Settings:
     return settings._replace(setup=recipe.setup) if recipe and fits else settings
 
 
-def remember(repo: Repo, commit: str, recipe: Recipe) -> None:
-    """An empty recipe is kept too, so that the agent is not asked again."""
-    commands = (*recipe.setup, *(step.command for step in recipe.checks))
-    named = [word for command in commands for word in re.findall(r"[\w./-]+", command)]
+def remember(repo: Repo, commit: str, recipe: Recipe, sources: Sequence[str] = ()) -> None:
+    """`sources` are the plan's. An empty recipe is kept too, so that it is asked for once."""
+    named = [word for command in recipe.commands() for word in re.findall(r"[\w./-]+", command)]
     scripts = [word for word in named if os.path.isfile(f"{repo.root}/{word}")]
-    paths = map(os.path.normpath, (*recipe.sources, *scripts, *detection.sources(repo.root)))
+    paths = map(
+        os.path.normpath, (*recipe.sources, *scripts, *(sources or detection.sources(repo.root)))
+    )
     os.makedirs(repo.state(), exist_ok=True)
     stored = _Stored(recipe, _contents(repo, commit, [*paths]))
     atomic.write(repo.state("recipe.json"), json.dumps(msgspec.to_builtins(stored)).encode())

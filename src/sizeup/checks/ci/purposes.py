@@ -1,0 +1,155 @@
+"""Judges what a step is for, from the programs that it starts.
+
+A step is left out only for what it does. Names are guesses: alone, they never drop a step that
+looks like a check.
+"""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from sizeup.checks import languages, shell
+from sizeup.text import word_set
+
+DOCKER = "it needs Docker"
+BROWSER = "it drives a browser"
+SYSTEM = "it changes the system, with sudo or a package manager"
+PUBLISHES = "it may publish or deploy"
+REPORTS = "it reports results to a service or to the pull request"
+BENCHMARK = "it runs benchmarks or a fuzzer"
+
+_TASK = (
+    r"(?:(?:npm|pnpm|yarn|bun|turbo|nx|composer|pdm|hatch|mise)(?: -\S+)*(?: run(?:-script)?)?"
+    r"|make|just|task|rake|poe|tox(?: run)? -e|nox -s)(?: -\S+)* "
+)
+_SCRIPT = r"(?:(?:ba)?sh |python[\d.]* |node )?(?:\S*/)?"
+# Each reason for leaving a step out, with a pattern for the start of a command that gives it.
+_LEFT_OUT = {
+    PUBLISHES: (
+        r"(?:npm|pnpm|yarn(?: npm)?|bun|cargo|poetry|uv|pdm|hatch|flit|lerna|changeset|vsce|jsr"
+        r"|deno|pkg-pr-new|wrangler(?: pages)?|firebase|netlify|fly(?:ctl)?|serverless|sls|cdk|sam"
+        r"|mike|kamal)(?: -\S+)* (?:publish|deploy)"
+        r"|twine upload|(?:gem|git|docker|helm|dotnet nuget) push|gh release|mkdocs gh-deploy"
+        r"|goreleaser release|semantic-release|release-it|gh-pages|vercel|heroku|scp|ssh"
+        r"|(?:terraform|tofu) (?:apply|destroy)|pulumi up|kubectl|helm (?:install|upgrade)"
+        r"|mvnw? (?:\S+ )*deploy|gradlew? (?:\S+ )*\S*publish(?!ToMavenLocal)\w*"
+        rf"|{_TASK}(?:\w+[:_-])?(?:deploy|publish|release)(?![:_-]?(?:check|test|dry|build))\S*"
+        rf"|{_SCRIPT}(?:deploy|publish|release)(?:\.\w+)?"
+    ),
+    REPORTS: r"codecov(?:cli)?|coveralls|goveralls|gh (?:pr|issue|api)|curl .*codecov\S*",
+    DOCKER: r"docker|docker-compose|podman|podman-compose|minikube|kind create",
+    SYSTEM: r"sudo|apt|apt-get|add-apt-repository|dpkg -i|yum|dnf|apk|pacman|zypper|brew|snap",
+    BROWSER: r"playwright(?:@\S+)? (?:install\S*|test)|cypress (?:run|install|verify)|wdio|lhci",
+    BENCHMARK: (
+        r"cargo (?:\+\S+ )?(?:bench|fuzz run|codspeed)|asv|hyperfine|vitest bench"
+        r"|go test (?:.* )?-(?:fuzz[= ]\S+|run[= ](?:\^\$|NONE|-|\^#) .*-bench\S*)"
+        r"|pytest .*--(?:codspeed|benchmark-only)"
+        rf"|{_TASK}bench(?:marks?)?"
+    ),
+}
+_ONLY_PRETENDS = re.compile(r" (?:--dry-run|--no-run|--snapshot|--dry)(?![\w-]|=false)")
+# What only starts the command after it.
+_LAUNCHER = re.compile(
+    r"(?:(?:uv|poetry|pipenv|pdm|hatch|pipx|pixi) run|uvx|npx|bunx|(?:npm|pnpm|yarn|bundle) exec"
+    r"|(?:pnpm|yarn) dlx|pnpm|yarn|python[\d.]* -m|env|time|exec|nohup|xargs|xvfb-run|cross-env"
+    r"|timeout \S+|(?:ba)?sh -\w*c)(?: -\S+| \w+=\S*)* (?:\S*/(?=\S))?"
+)
+_OUTWARD = re.compile(
+    r"(?<![a-z])(?:publish|deploy|upload|push|(?<!--)(?<!=)release)(?![a-z])"
+    r"|(?<![\w./-])(?:curl|wget|ssh|scp|sftp|rsync|gh|aws|gcloud|gsutil|az|kubectl|helm|terraform"
+    r"|twine|sudo|docker|docker-compose|podman|vercel|netlify|wrangler|codecov|coveralls)(?![\w./-])"
+    r"|git config --(?:global|system)"
+)
+_PLUMBING = word_set(
+    "echo printf cat ls pwd cd env printenv export set mkdir cp mv rm ln touch chmod sed tee true "
+    "sleep which tar unzip source . date df free uname nproc"
+)
+_TESTS = re.compile(
+    r"(?i)(?<![a-z])(?:(?:py|vi|c|unit|nex|go|run|doc)?tests?|r?specs?|jest|mocha|ava|tox|nox"
+    r"|phpunit|pest|gotestsum|verify|coverage|rake$|gradlew? .*(?:build|check)|make check)(?![a-z])"
+)
+_STATIC = re.compile(
+    r"(?i)lint|check|(?<![a-z])(?:fmt|format|types?|typing|tsc|mypy|pyright|ruff|flake8|vet|clippy"
+    r"|rubocop|pre-commit|prettier)(?![a-z])"
+)
+_JOB_NAMES = {
+    PUBLISHES: r"deploy(?:ment)?|publish|release|pages",
+    BENCHMARK: r"bench(?:marks?)?|codspeed|perf|performance|fuzz(?:ing)?",
+    BROWSER: r"playwright|cypress",
+}
+_BROWSER_NAMES = re.compile(r"(?i)e2e|end.to.end|browser|playwright|cypress|storybook|visual")
+
+
+class Obstacle(NamedTuple):
+    reason: str
+    hides_check: bool  # the step also does something else, which may be a check
+
+
+def obstacle(script: str) -> Obstacle | None:
+    """Why a step cannot be run here, if one of its commands says so."""
+    reasons, others = [], []
+    for words in shell.commands(script):
+        line = " ".join([shell.program(words), *words[1:]])
+        if reason := _reason(line):
+            reasons.append(reason)
+        else:
+            others.append(line)
+    if not reasons:
+        return None
+    return Obstacle(min(reasons, key=list(_LEFT_OUT).index), any(map(looks_like_check, others)))
+
+
+def _reason(line: str) -> str | None:
+    line = line[:2000]
+    while True:
+        for reason, pattern in _LEFT_OUT.items():
+            pretends = reason in (PUBLISHES, BENCHMARK) and _ONLY_PRETENDS.search(line)
+            if not pretends and re.match(rf"(?:{pattern})(?= |$)", line):
+                return reason
+        if not (launcher := _LAUNCHER.match(line)):
+            return None
+        line = line[launcher.end() :]
+
+
+def may_reach_out(script: str) -> bool:
+    """Whether any word suggests that a script acts beyond its folder. This errs towards yes."""
+    lines = (" ".join(words) for words in shell.commands(script) if words[0] not in _PLUMBING)
+    return any(_OUTWARD.search(re.sub(r"\S*test[_/]\S*", "", line)) for line in lines)
+
+
+def may_check(script: str) -> bool:
+    """Whether a step does more than install, print, and move files about."""
+    lines = [" ".join(words) for words in shell.commands(script) if words[0] not in _PLUMBING]
+    working = any(not languages.is_install(line) for line in lines)
+    return (working or bool(re.search(r"(?m)^\s*\[", script))) and not languages.is_install(script)
+
+
+def only_calls_servers(script: str) -> bool:
+    programs = {shell.program(words) for words in shell.commands(script)} - _PLUMBING
+    return bool(programs) and programs <= {"curl", "wget", "nc"}
+
+
+def looks_like_tests(text: str) -> bool:
+    return bool(_TESTS.search(text))
+
+
+def looks_static(text: str) -> bool:
+    """Whether the words are those of a lint, a format check or a type check."""
+    return bool(_STATIC.search(text))
+
+
+def looks_like_check(text: str) -> bool:
+    return (looks_like_tests(text) or looks_static(text)) and not languages.is_install(text)
+
+
+def looks_like_browser(text: str) -> bool:
+    return bool(_BROWSER_NAMES.search(text))
+
+
+def by_name(titles: Iterable[str]) -> str | None:
+    """The reason for which a job with these names would be left to CI."""
+    text = " ".join(titles)
+    for reason, pattern in _JOB_NAMES.items():
+        if re.search(rf"(?i)(?<![a-z])(?:{pattern})(?![a-z])", text):
+            return reason
+    return None
