@@ -1,12 +1,13 @@
 """Measures the choice of skills for requests as people type them.
 
-    python -m benchmarks.typed_skills COLLECTIONS [--held-out] [--no-files]
+    python -m benchmarks.typed_skills COLLECTIONS [--held-out]
     python -m benchmarks.typed_skills COLLECTIONS --fit
     python -m benchmarks.typed_skills COLLECTIONS --held-out --write-prompts FOLDER
     python -m benchmarks.typed_skills COLLECTIONS --held-out --answers FOLDER
 
 COLLECTIONS is a folder with the skill collections that typed_requests/README.md names. Each project
-becomes a temporary repository. Its files are empty, so a row's `files` serve as the likely files.
+becomes a temporary repository. Its files are empty, so the search for likely files
+has only their names to go by. Each figure is also given for a row's labelled `files`.
 
 For the model tier, --write-prompts saves the real intake prompts, with the instructions that they
 share written once. --answers scores FOLDER/*.jsonl, whose lines are {"id": ..., "answer": {...}}.
@@ -15,11 +16,13 @@ share written once. --answers scores FOLDER/*.jsonl, whose lines are {"id": ...,
 import argparse
 import json
 import os
+import random
 import shutil
 import subprocess
 import tempfile
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
+from itertools import chain
 from pathlib import Path
 from statistics import mean, median
 from unittest.mock import patch
@@ -33,7 +36,7 @@ from sizeup.request import Request
 from sizeup.routing import model_answer, skill_choice
 from sizeup.routing.decide import Sizer
 from sizeup.routing.model_call import build_prompt
-from sizeup.skills import guidance, relevance, select, skill_index, subjects
+from sizeup.skills import guidance, relevance, select, skill_index
 from sizeup.skills.plan import Complexity
 from sizeup.skills.skill import BUILTIN, fields_of, read_parts
 from sizeup.text import tokens
@@ -58,24 +61,40 @@ def empty_home():
         yield Path(home)
 
 
-def each_row(rows, collections):
-    """Yields each row with a Sizer that is open on its project."""
+def each_row(rows, collections, own_skills=None):
+    """Yields each row with a Sizer that is open on its project.
+
+    `own_skills` gives, for a project's rows, a folder to install skills in and the skills' folders.
+    """
     projects = json.loads((DATA / "projects.json").read_text())
-    settings = Settings(offline=True, skill_dirs=(str(collections.resolve()),))
+    folders = (str(collections.resolve()),) if collections else ()
     with empty_home() as home:
         for name in dict.fromkeys(row["project"] for row in rows):
+            root, its_rows = home / name, [row for row in rows if row["project"] == name]
             for path, content in projects[name].items():
-                (home / name / path).parent.mkdir(parents=True, exist_ok=True)
-                (home / name / path).write_text(content)
+                (root / path).parent.mkdir(parents=True, exist_ok=True)
+                (root / path).write_text(content)
             git = ["git", "-c", "user.name=A", "-c", "user.email=a@example.com"]
             for command in (["init", "-q"], ["add", "-A"], ["commit", "-qm", "Start"]):
-                subprocess.run([*git, *command], cwd=home / name, check=True)
-            index = home / name / ".git/sizeup" / skill_index.FILE
+                subprocess.run([*git, *command], cwd=root, check=True)
+            index = root / ".git/sizeup" / skill_index.FILE
             index.parent.mkdir()
-            for built in list(home.glob(f"*/.git/sizeup/{skill_index.FILE}"))[:1]:
+            if own_skills:
+                (root / ".git/info/exclude").write_text(".agents\n.picked\n")
+                place, skills = own_skills(its_rows)
+                for number, skill in enumerate(skills):
+                    shutil.copytree(skill, root / place / str(number) / skill.name)
+                folders = (".picked",)
+            elif built := next(home.glob(f"*/.git/sizeup/{skill_index.FILE}"), None):
                 shutil.copy(built, index)  # Every project has the same skills.
-            with Sizer(discover(home / name), settings) as sizer:
-                yield from ((row, sizer) for row in rows if row["project"] == name)
+            with Sizer(discover(root), Settings(offline=True, skill_dirs=folders)) as sizer:
+                yield from ((row, sizer) for row in its_rows)
+
+
+def likely_files(row, sizer):
+    """The files that the search finds, and the labelled ones."""
+    found = sizer.work_out(Request(row["text"])).decision.likely_files
+    return {"found files": found, "labelled files": row["files"]}
 
 
 @cache
@@ -95,20 +114,19 @@ def intake(row, sizer):
 
 def offline(row, sizer):
     """What each tier gives or offers for a row, and its tokens."""
-    request, library, files = Request(row["text"]), sizer.library, row["files"]
+    request, library = Request(row["text"]), sizer.library
     budget = library.settings.skill_budget
-    plan = select.choose(library, request, files, QUICK)
-    build = guidance.for_stage(library, plan, "build", request, budget)
-    hook = guidance.for_hook(library, request, files, budget)
     prompt, _ = intake(row, sizer)
-    return {
-        "In the model's shortlist": (prompt.offered, tokens(prompt.text)),
-        "Given offline": (build.names, tokens(build.text)),
-        "Given or pointed to by the hook": (
-            {key.partition("#")[0] for key in hook.keys},
-            tokens(hook.text),
-        ),
-    }
+    results = {"In the model's shortlist": (prompt.offered, tokens(prompt.text))}
+    for view, files in likely_files(row, sizer).items():
+        plan = select.choose(library, request, files, QUICK)
+        build = guidance.for_stage(library, plan, "build", request, budget)
+        hook = guidance.for_hook(library, request, files, budget)
+        mentioned = {key.partition("#")[0] for key in hook.keys}
+        results[f"Given offline to a run, {view}"] = build.names, tokens(build.text)
+        results[f"Given offline by the hook, {view}"] = hook.names, tokens(hook.text)
+        results[f"Given or pointed to by the hook, {view}"] = mentioned, tokens(hook.text)
+    return results
 
 
 def answered(row, sizer, answer):
@@ -126,10 +144,13 @@ def answered(row, sizer, answer):
 
 def report(rows, collections, measure):
     results, ours = {}, set(os.listdir(BUILTIN))
+    with_wanted = 0
     for row, sizer in each_row(rows, collections):
         library = sizer.library
+        wanted = set(row["wanted"]) & {label(skill.path) for skill in library.all()}
+        with_wanted += bool(wanted)
         for tier, (names, size) in measure(row, sizer).items():
-            given, wanted = {label(library.get(name).path) for name in names}, set(row["wanted"])
+            given = {label(library.get(name).path) for name in names}
             results.setdefault(tier, []).append(
                 (
                     bool(given & wanted) if wanted else None,
@@ -138,32 +159,48 @@ def report(rows, collections, measure):
                     size or None,
                 )
             )
-    print(f"{len(rows)} requests, {sum(bool(row['wanted']) for row in rows)} with a wanted skill\n")
+    print(f"{len(rows)} requests, {with_wanted} with a wanted skill\n")
     print("| | Wanted | Wanted, from a collection | Off-topic | Median tokens, when any |")
     print("|---|--:|--:|--:|--:|")
     for tier, found in results.items():
         hit, theirs, wrong, sizes = (
             [value for value in column if value is not None] for column in zip(*found, strict=True)
         )
-        stray = f"{mean(wrong):.0%}" if tier.startswith(("Given offline", "Given by")) else ""
+        stray = f"{mean(wrong):.1%}" if tier.startswith(("Given offline", "Given by")) else ""
         size = f"{median(sizes):.0f}" if sizes else ""
         print(f"| {tier} | {mean(hit):.0%} | {mean(theirs):.0%} | {stray} | {size} |")
 
 
 def fit(rows, collections):
-    """Prints the weights of `relevance`. A tolerable skill counts neither way."""
+    """Prints the weights of `relevance`. A tolerable skill counts neither way.
+
+    Libraries differ in size and in how they were put together, so each request is seen with
+    four: all of the collections, none, and a few skills in the user's folder or the project's.
+    Half of those few are wanted by one of the project's requests, and the rest are drawn by lot.
+    """
+    folders = {label(str(path)): path.parent for path in sorted(collections.rglob("SKILL.md"))}
+    chance = random.Random(0)
+
+    def few(place, its_rows):
+        wanted = sorted({name for row in its_rows for name in row["wanted"]} & folders.keys())
+        names = {*chance.sample(wanted, len(wanted) // 2), *chance.sample(sorted(folders), 6)}
+        return place, [folders[name] for name in sorted(names)]
+
     features, wanted = [], []
-    for row, sizer in each_row(rows, collections):
-        request = Request(row["text"])
-        about = subjects.of_request(request, row["files"])
-        ranked = relevance.rank(sizer.library, request, row["files"], about, 1000)
-        for candidate in ranked:
-            name = label(candidate.skill.path)
-            if name not in row["tolerable"] and not about.slight:
-                features.append(candidate.features[1:])
-                wanted.append(name in row["wanted"])
-    model = LogisticRegression(C=2, max_iter=1000).fit(features, wanted)
-    print(relevance.Features(*np.round([*model.intercept_, *model.coef_[0]], 1).tolist()))
+    for row, sizer in chain(
+        each_row(rows, collections),
+        each_row(rows, None),
+        each_row(rows, None, partial(few, ".picked")),
+        each_row(rows, None, partial(few, ".agents/skills")),
+    ):
+        for files in likely_files(row, sizer).values():
+            ranking = relevance.rank(sizer.library, Request(row["text"]), files)
+            for candidate in [] if ranking.about.slight else ranking.candidates:
+                if (name := label(candidate.skill.path)) not in row["tolerable"]:
+                    features.append(candidate.features[1:])
+                    wanted.append(name in row["wanted"])
+    model = LogisticRegression(C=0.5, max_iter=1000).fit(features, wanted)
+    print(tuple(np.round([*model.intercept_, *model.coef_[0]], 1).tolist()))
 
 
 def write_prompts(rows, collections, folder):
@@ -187,7 +224,6 @@ def write_prompts(rows, collections, folder):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("collections", type=Path)
-    parser.add_argument("--no-files", action="store_true", help="as if no likely file were found")
     parser.add_argument("--write-prompts", type=Path, metavar="FOLDER")
     parser.add_argument("--answers", type=Path, metavar="FOLDER")
     part = parser.add_mutually_exclusive_group()
@@ -195,8 +231,6 @@ def main():
     part.add_argument("--fit", action="store_true", help="fit the weights on the tuning rows")
     args = parser.parse_args()
     rows = lines(DATA / ("held_out.jsonl" if args.held_out else "tuning.jsonl"))
-    if args.no_files:
-        rows = [row | {"files": []} for row in rows]
     if args.fit:
         fit(rows, args.collections)
     elif args.write_prompts:

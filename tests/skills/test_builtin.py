@@ -3,7 +3,6 @@ from pathlib import Path
 import pytest
 import yaml
 
-from sizeup.skills import select
 from sizeup.skills.skill import BUILTIN, is_slug, read
 from sizeup.skills.subjects import ANY, GENERAL, ISSUE_TYPES
 
@@ -26,8 +25,7 @@ def test_each_keeps_to_the_agent_skills_format_and_to_its_length(path):
     assert 200 <= len(body.split()) <= 450
 
 
-def test_the_static_table_agrees_with_what_the_skills_pin():
+def test_every_issue_type_has_one():
     skills = [read(str(path), "builtin")[0] for path in FILES]
-    pinned = {(*skill.issue_types, skill.name, skill.stages) for skill in skills if skill.broad}
-    assert pinned == set(select.TABLE)
-    assert {row[0] for row in select.TABLE} == {*ISSUE_TYPES, ANY} - {GENERAL}
+    pinned = {issue_type for skill in skills if skill.pinned for issue_type in skill.issue_types}
+    assert pinned == {*ISSUE_TYPES, ANY} - {GENERAL}

@@ -61,7 +61,7 @@ def test_the_budget_holds_and_a_skill_that_is_left_out_gets_no_credit(guide, bud
 
 
 def test_only_the_relevant_sections_of_a_long_skill_are_given(home, guide):
-    wanted = "## Tokens\n\nRotate the OAuth secret.\n\n```sh\n# no heading\n\nrotate\n```"
+    wanted = "## Tokens\n\nRotate the OAuth secret at login.\n\n```sh\n# no heading\n\nrotate\n```"
     path = write_skill(home / ".agents/skills", "manual", body=f"{FILLER}{wanted}\n\n{FILLER}")
     made = guide(["manual"])
     assert wanted in made.text
@@ -72,7 +72,23 @@ def test_only_the_relevant_sections_of_a_long_skill_are_given(home, guide):
 def test_a_missing_plan_falls_back_to_the_adaptive_choice(project):
     with Library(project.repo, Settings()) as library:
         made = for_stage(library, None, "build", LOGIN, 1500)
-    assert set(made.names) == {"security-audit", "frontend-design"}
+    assert made.names == ("security-audit",)
+
+
+def test_a_run_is_told_where_to_read_a_skill_that_may_fit_and_is_let_in(home, guide):
+    path = write_skill(home / ".claude/skills", "notes", "Keeps notes.", body="Secret recipe.")
+    made = guide(["performance"], pointers=("notes", "gone"))
+    assert f"- notes: Keeps notes. ({path})" in made.text and "Secret" not in made.text
+    assert (made.names, made.folders) == (("performance",), (str(path.parent),))
+    later = guide(["performance"], pointers=("notes",), given=made.keys)
+    assert (later.text, later.folders) == ("", made.folders)
+
+
+def test_no_excerpt_is_given_that_shares_one_word_by_chance_or_none(home, guide):
+    path = write_skill(home / ".claude/skills", "manual", body=f"{FILLER}## End\n\nTurn the page.")
+    text = guide(["manual"]).text
+    assert f"Read it in {path}" in text
+    assert "Nothing of note" not in text and "Turn the page" not in text
 
 
 def test_a_held_skill_serves_only_the_plan_that_carries_it(project, guide):

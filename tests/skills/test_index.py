@@ -37,8 +37,10 @@ def index_file(project):
 def test_only_an_edited_skill_is_read_again(project, folder, monkeypatch):
     assert found(project.repo, "refunds") == ["ledger"]
     path = folder / "ledger/SKILL.md"
-    before, read, real = path.stat(), [], skill.read
-    monkeypatch.setattr(skill, "read", lambda at, place: read.append(at) or real(at, place))
+    before, read, real = path.stat(), [], skill.read_for_index
+    monkeypatch.setattr(
+        skill, "read_for_index", lambda at, place: read.append(at) or real(at, place)
+    )
     time.sleep(0.02)
     path.write_text(path.read_text().replace("refunds", "walruse"))
     os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
@@ -132,7 +134,7 @@ def test_a_large_cold_index_is_not_waited_for_but_warms_by_itself(project, folde
         plan = select.choose(library, request, (), select.UNSIZED)
         given = guidance.for_stage(library, plan, "build", request, 1500)
         assert (library.complete, plan.selected_by) == (False, "static")
-        assert set(given.names) == {"security-audit", "frontend-design"}
+        assert given.names == ("security-audit",) and "- frontend-design: " in given.text
     deadline = time.monotonic() + 60
     while not index_file(project).stat().st_size:
         assert time.monotonic() < deadline

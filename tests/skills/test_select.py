@@ -32,14 +32,36 @@ def test_each_stage_gets_its_own_skills_each_with_a_reason(choose):
     plan = choose(LOGIN)
     assert (plan.issue_type, plan.secondary_domains) == ("security", ("frontend",))
     assert {stage: set(names) for stage, names in plan.skill_plan.items()} == {
-        "plan": {"brainstorming", "security-audit", "frontend-design"},
-        "design": {"security-audit", "frontend-design"},
-        "build": {"security-audit", "frontend-design"},
-        "review": {"two-stage-review", "security-audit", "frontend-design"},
+        "plan": {"brainstorming", "product-thinking", "security-audit"},
+        "design": {"security-audit"},
+        "build": {"security-audit"},
+        "review": {"two-stage-review", "security-audit"},
         "compound_quality": {"adversarial-quality", "validation-thoroughness", "security-audit"},
     }
     assert set(plan.skill_rationale) == {n for names in plan.skill_plan.values() for n in names}
     assert "oauth" in plan.skill_rationale["security-audit"]
+
+
+def test_a_skill_that_only_may_fit_is_pointed_to(choose):
+    assert choose(LOGIN).pointers[0] == "frontend-design"
+    plan = choose("Add a slow effect that wears off")
+    assert (plan.skill_plan["build"], plan.pointers[0]) == ((), "performance")
+
+
+@pytest.mark.parametrize("text", ["Fix typo on the login page", "Bump react to 19.1"])
+def test_a_typo_or_a_chore_gets_nothing_in_any_stage(choose, text):
+    plan = choose(text, ["web/login.tsx"], size=2)
+    assert (plan.skill_rationale, plan.pointers) == ({}, ())
+
+
+def test_a_threat_is_recognised_in_another_language(choose):
+    assert choose("Corrige la inyección SQL").skill_plan["build"] == ("security-audit",)
+
+
+def test_a_skill_pinned_to_an_issue_type_is_given_for_all_work_of_that_type(choose, folder):
+    write_skill(folder, "ours", "What we do.", front="metadata:\n  issue-types: frontend\n")
+    assert "ours" in choose(LOGIN).skill_plan["build"]
+    assert "ours" not in choose("Fix the XSS").skill_plan["build"]
 
 
 def test_planning_advice_is_only_for_larger_work(choose):
@@ -77,7 +99,7 @@ def test_a_users_broad_skill_takes_the_place_of_ours_when_it_fits_better(choose,
         "Security rules: secure ways to add an OAuth login.",
         "OAuth login rules.",
     )
-    assert set(choose(LOGIN).skill_plan["build"]) == {"secure-coding", "frontend-design"}
+    assert choose(LOGIN).skill_plan["build"] == ("secure-coding",)
     assert choose("Fix the XSS in comments").skill_plan["build"] == ("security-audit",)
 
 
@@ -103,15 +125,15 @@ def test_skills_pinned_to_any_work_are_all_given_in_their_stages_alone(choose, f
 def test_outcomes_change_the_answer_to_the_same_request(project, choose):
     def judge(run_id):
         with store.connect(project.repo) as db:
-            skill_records.record_given(db, run_id, "build", ["frontend-design"], "security")
+            skill_records.record_given(db, run_id, "build", ["security-audit"], "security")
             skill_records.record_result(db, run_id, False)
-            skill_records.record_verdict(db, run_id, "frontend-design", "harmful")
+            skill_records.record_verdict(db, run_id, "security-audit", "harmful")
 
     judge("first")
-    assert "frontend-design" in choose(LOGIN).skill_plan["build"]
+    assert "security-audit" in choose(LOGIN).skill_plan["build"]
     for run_id in "abcd":
         judge(run_id)
-    assert choose(LOGIN).skill_plan["build"] == ("security-audit",)
+    assert "security-audit" not in (*choose(LOGIN).skill_plan["build"], *choose(LOGIN).pointers)
 
 
 def test_held_archived_and_manual_skills_are_neither_chosen_nor_offered(project, choose, folder):

@@ -133,10 +133,16 @@ def test_a_skill_with_a_built_in_name_is_judged_by_its_own_description(home, giv
     assert "frontend-design" in given("The typography looks dated")
 
 
-def test_the_manifests_decide_between_skills_for_different_stacks(project, home, given):
+def test_the_manifests_decide_between_skills_for_different_stacks(project, home):
     for name in ("django", "rails", "laravel"):
         write_skill(home / ".claude/skills", f"{name}-security", "Authorization and CSRF.")
     symptom = "change the id in the url and you see another customer"
     project.commit({"api/Gemfile": "gem 'rails'"}, "Start")
-    assert set(given(symptom)) - {"security-audit"} == {"rails-security"}
-    assert "django-security" in given("Add CSRF protection to the new Django service")
+
+    def for_a_stack(text):
+        with Library(project.repo, Settings()) as library:
+            plan = select.choose(library, Request(text), (), select.UNSIZED)
+        return {n for n in (*plan.skill_plan["build"], *plan.pointers) if n.endswith("-security")}
+
+    assert for_a_stack(symptom) == {"rails-security"}
+    assert "django-security" in for_a_stack("Add CSRF protection to the new Django service")

@@ -130,8 +130,9 @@ def build_prompt(
     """Apart from the request, the prompt's size does not depend on what it is given."""
     likely = tuple(file.path for file in evidence.likely)
     skills = skill_choice.to_offer(library, request, likely) if library.settings.skills else []
+    facts = _evidence(project, library.project.stack(likely).used, request, evidence)
     values = {
-        "evidence": "\n".join(_within(_evidence(project, request, evidence), EVIDENCE_TOKENS)),
+        "evidence": "\n".join(_within(facts, EVIDENCE_TOKENS)),
         "issue_types": ", ".join(ISSUE_TYPES),
         "limit": FILE_LIMIT,
     }
@@ -159,9 +160,13 @@ def _within(lines: Iterable[str], room: int) -> Iterator[str]:
             yield line
 
 
-def _evidence(project: str, request: Request, found: Evidence) -> Iterator[str]:
+def _evidence(
+    project: str, stack: Iterable[str], request: Request, found: Evidence
+) -> Iterator[str]:
     """One fact a line, the most telling first."""
     yield f"Project: {one_line(project, 60)}, with {count(found.source_files, 'source file')}."
+    if technologies := ", ".join(sorted(stack)[:30]):
+        yield f"Its stack, by its files and manifests: {technologies}."
     # A merged branch is the size of a task, but some histories have too few to go by.
     if sizes := found.merged_sizes if len(found.merged_sizes) >= 20 else found.recent_sizes:
         large = sum(size > FILE_LIMIT for size in sizes)

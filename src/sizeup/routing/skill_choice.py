@@ -12,11 +12,8 @@ from sizeup.skills.select import NAMED, shortlist
 from sizeup.skills.skill import Skill, is_slug
 from sizeup.text import one_line, tokens
 
-_SHORTLIST = 90
-_SMALL = 42  # so few skills are all offered, each with its description
-_DESCRIPTION = 150
-# In a longer list, the leading skills get a full description, the next a short one, the rest none.
-_WIDTHS = (140,) * 12 + (60,) * 14
+_SHORTLIST = 42
+_DESCRIPTION = 160  # characters, if there is room
 _LESSONS = 5  # only the leading skills get a lesson
 
 
@@ -25,7 +22,7 @@ def to_offer(library: Library, request: Request, likely_files: Sequence[str]) ->
     skills = shortlist(library, request, likely_files, _SHORTLIST)
     trying = [name for name, state in library.learned.states().items() if state == "probation"]
     generated = [s._replace(body="") for s in map(library.get, trying) if s and s.usable]
-    ordered = (*skills[: len(_WIDTHS)], *generated, *skills)
+    ordered = (*skills[:_LESSONS], *generated, *skills)
     return list({skill.name: skill for skill in ordered}.values())
 
 
@@ -33,10 +30,9 @@ def catalogue(
     skills: Sequence[Skill], learned: Learned, issue_type: str, room: int
 ) -> dict[str, str]:
     """Each skill's line by name, within `room` tokens. Detail goes before any skill does."""
-    widths = _WIDTHS if len(skills) > _SMALL else (_DESCRIPTION,) * len(skills)
     for level in range(3):
         lines = {
-            skill.name: _line(skill, learned, issue_type, level, place, widths)
+            skill.name: _line(skill, learned, issue_type, level, place)
             for place, skill in enumerate(skills)
         }
         if sum(map(_cost, lines.values())) <= room:
@@ -53,12 +49,9 @@ def _cost(line: str) -> int:
     return tokens(line) + 1
 
 
-def _line(
-    skill: Skill, learned: Learned, issue_type: str, level: int, place: int, widths: Sequence[int]
-) -> str:
-    if place >= len(widths) and skill.origin != "generated":
-        return f"- {skill.name}"
-    width = widths[min(place, len(widths) - 1)] * (4 - level) // 4
+def _line(skill: Skill, learned: Learned, issue_type: str, level: int, place: int) -> str:
+    """`level` goes from 0 to 2, and each step up leaves out more detail."""
+    width = _DESCRIPTION * (4 - level) // 4
     mark = ""
     if skill.origin == "generated":
         mark = " [generated]" + " [on probation]" * (skill.state == "probation")
@@ -135,4 +128,5 @@ def chosen(
         },
         generated_skills=tuple(written_now.values()),
         selected_by="model",
+        pointers=(),
     )

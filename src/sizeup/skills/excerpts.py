@@ -12,12 +12,12 @@ _STEP = re.compile(r"(?i)#+\W*(?:step|phase|stage) +(?:\d|one\b|two\b)")
 _NUMBERED_HEADING = re.compile(r"#+ +\d+[.):] ")
 _NUMBERED_ITEM = re.compile(r"\d+[.)] ")
 _PROCEDURE = re.compile(r"(?i)\b(?:process|procedure|workflow|steps|instructions|how to)\b")
-_CHOOSING = re.compile(r"(?i)when to (?:use|apply)|use this skill|related skills|triggers")
+_ON_WHEN_TO_USE = re.compile(r"(?i)when to (?:use|apply)|use this skill|related skills|triggers")
 _POINTS = 4  # of a checklist
-_TELLING = 1.0  # the worth of one word of the task that few passages have
+_ENOUGH_WORTH = 1.0  # the worth of one word of the task that few passages have
 _SPACED = str.maketrans("\n`*_-/(\"'.", " " * 10)
 
-Task = Mapping[str, float]  # stems, or phrases of them, with their weights
+Terms = Mapping[str, float]  # stems, or phrases of them, with their weights
 
 
 class Passage(NamedTuple):
@@ -35,7 +35,7 @@ class _Section(NamedTuple):
         return len(self.heading) - len(self.heading.lstrip("#"))
 
 
-def checklist(body: str, task: Task, budget: int) -> list[Passage]:
+def checklist(body: str, task: Terms, budget: int) -> list[Passage]:
     """The opening of a list of independent points, and the few that share words with the task."""
     opening, *points = [
         Passage(at, section.heading if section.level > 1 else "", point)
@@ -45,25 +45,25 @@ def checklist(body: str, task: Task, budget: int) -> list[Passage]:
     ]
     worth = _worth(points, task)
     best = sorted(range(len(points)), key=lambda at: -worth[at])[:_POINTS]
-    order = [0, *(at + 1 for at in best if worth[at] >= _TELLING)]
+    order = [0, *(at + 1 for at in best if worth[at] >= _ENOUGH_WORTH)]
     return _fill([opening, *points], order, budget)
 
 
-def excerpt(body: str, task: Task, aim: int, most: int) -> list[Passage]:
-    """Whole passages in their order, within `aim` tokens. Steps may take up to `most`."""
+def excerpt(body: str, task: Terms, aim: int, most: int) -> list[Passage]:
+    """The passages that bear on the task, within `aim` tokens. Steps may take up to `most`."""
     sections = _sections(body)
     steps = _steps(sections)
     required = _procedure(sections, steps, aim, most)
     passages = list(required)
     for at, section in enumerate(sections):
         # Once a skill is chosen, what it says on when to choose it is noise.
-        if at not in steps and not _CHOOSING.search(section.heading):
+        if at not in steps and not _ON_WHEN_TO_USE.search(section.heading):
             heading = section.heading if section.level > 1 else ""
             passages += (Passage(at, heading, text) for text in _runs(section, max(40, aim // 2)))
     others = passages[len(required) :]
     worth = _worth(others, task)
-    telling = [at for at, one in enumerate(worth) if one or not at] if any(worth) else [0, 1, 2]
-    best = sorted(telling[: len(others)], key=lambda at: -worth[at] - 0.5 / (1 + at))
+    bearing = [at for at, one in enumerate(worth) if one and _bears_on(others[at], task)]
+    best = sorted(bearing, key=lambda at: -worth[at])
     order = [*range(len(required)), *(len(required) + at for at in best)]
     return _fill(passages, order, min(most, max(aim, _cost(required) + aim // 4)))
 
@@ -146,14 +146,32 @@ def _outline(section: _Section, width: int) -> list[str]:
     return [f"- {title or 'Steps'}", *(f"  {head(item, width or 50)}" for item in items)]
 
 
-def _worth(passages: list[Passage], task: Task) -> list[float]:
-    """Rare words of the task count most."""
-    texts = [f" {p.heading} {p.heading} {p.text}".lower().translate(_SPACED) for p in passages]
+def _bears_on(passage: Passage, task: Terms) -> bool:
+    """Whether it has a term of the task in its heading, or two in its text. One may be chance."""
+
+    def terms_in(text: str) -> int:
+        spaced = _spaced(text)
+        return sum(all(start in spaced for start in _word_starts(term)) for term in task)
+
+    return terms_in(passage.heading) >= 1 or terms_in(passage.text) >= 2
+
+
+def _spaced(text: str) -> str:
+    return f" {text}".lower().translate(_SPACED)
+
+
+def _word_starts(term: str) -> list[str]:
+    """How the words of a term start. A stem's last "i" may stand for "y", so it is left off."""
+    return [f" {stem.removesuffix('i') if len(stem) > 3 else stem}" for stem in term.split()]
+
+
+def _worth(passages: list[Passage], task: Terms) -> list[float]:
+    """Each passage's BM25 score for the task, in which a heading counts twice."""
+    texts = [_spaced(f"{one.heading} {one.heading} {one.text}") for one in passages]
     worth = [0.0] * len(texts)
     everything = "".join(texts)
     for term, weight in task.items():
-        # A stem starts its words, but for a last "i" that stands for "y".
-        needles = [f" {stem.removesuffix('i') if len(stem) > 3 else stem}" for stem in term.split()]
+        needles = _word_starts(term)
         if not all(needle in everything for needle in needles):
             continue
         counts = {at: min(map(text.count, needles)) for at, text in enumerate(texts)}

@@ -2,27 +2,26 @@
 
 import json
 import os
-import re
 import sys
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from heapq import nlargest
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from sizeup.config import Settings
 from sizeup.errors import UsageError, did_you_mean
 from sizeup.history.learned import Learned, State
 from sizeup.records import SKILL_STAGES
-from sizeup.request import Request, reading
-from sizeup.skills import skill_folders, text_search
+from sizeup.request import Request
+from sizeup.skills import mentions, skill_folders, stack, text_search
+from sizeup.skills.profiles import Profile
 from sizeup.skills.skill import (
     BUILTIN,
     FILE_NAME,
-    Profile,
     Skill,
     Unreadable,
-    is_slug,
+    builtin_names,
     read,
     read_parts,
     slug,
@@ -31,16 +30,10 @@ from sizeup.skills.skill_index import SkillIndex
 from sizeup.sqlite_index import ColdIndex
 from sizeup.workspace.git import Repo
 
-_NAMING_CHARACTERS = 6000
-_NAME_WORDS = 6
+T = TypeVar("T")
+
 _MOST_MENTIONS = 300
-_CALLS = ("use", "using", "follow", "following", "apply", "applying", "run", "per", "with")
-# After one of these, "/deploy" is an address.
-_BEFORE_ADDRESS = (
-    "the", "a", "to", "on", "at", "in", "from", "for", "of", "under", "get", "post", "put", "patch",
-    "delete", "add", "fix",
-)  # fmt: skip
-_REFUSALS = {"not", "don't", "dont", "never", "without", "skip", "no", "ignore"}
+_REMEMBERED = 8
 
 
 class Hit(NamedTuple):
@@ -49,8 +42,14 @@ class Hit(NamedTuple):
     path: str
 
 
+class Match(NamedTuple):
+    skill: Skill
+    profile: Profile
+    score: float  # of the search, from 0 to 1
+
+
 class Candidates(NamedTuple):
-    skills: list[tuple[Skill, Profile, float]]  # each with its search score
+    matches: list[Match]
     holders: Mapping[str, int]  # how many skills have each tag
     size: int
     installed: int  # how many skills are not built in
@@ -78,8 +77,8 @@ class Library:
         self._cold = False
         self._states: dict[str, State] = {}
         self._switches: skill_folders.Switches | None = None
-        self.last_ranking: tuple[object, Any] = (None, None)  # kept by `relevance`
-        self._searched: tuple[str, list[float]] | None = None
+        self._remembered: dict[Hashable, Any] = {}
+        self.project = stack.Project(repo.root if repo else None)
 
     def __enter__(self) -> "Library":
         self.refresh()
@@ -91,16 +90,26 @@ class Library:
     def refresh(self) -> None:
         """Looks at the folders and the history again."""
         self._stack.close()
-        self._index, self._cold, self._switches, self._searched = None, False, None, None
-        self.last_ranking = (None, None)
+        self._index, self._cold, self._switches = None, False, None
+        self._remembered = {}
         self._states = self._stack.enter_context(self.learned).states()
+
+    def remember(self, key: Hashable, work: Callable[[], T]) -> T:
+        """The result of `work`, kept until the next refresh. One request is asked about often."""
+        if key not in self._remembered:
+            if len(self._remembered) >= _REMEMBERED:
+                self._remembered.clear()
+            self._remembered[key] = work()
+        return self._remembered[key]  # type: ignore[no-any-return]
 
     @property
     def index(self) -> SkillIndex:
         """Made on first use, so that work which needs no skills pays for none."""
         if not self._index:
             files = skill_folders.scan(skill_folders.places(self.repo, self.settings.skill_dirs))
-            self._index = SkillIndex(self.repo, files, self._wait, self._progress, self._warm)
+            self._index = SkillIndex(
+                self.repo, files, self._wait, self._progress, self._index_in_background
+            )
             self._stack.callback(self._index.close)
         return self._index
 
@@ -124,16 +133,26 @@ class Library:
     @property
     def fitting(self) -> float:
         """The search score from which a skill matches by more than chance."""
-        return text_search.fitting(self.index.sizes()[0] if self.complete else 0)
+        return text_search.score_beyond_chance(self.index.sizes()[0] if self.complete else 0)
 
     def get(self, name: str) -> Skill | None:
         """The skill with its body, in whatever state it is."""
         with suppress(Unreadable):
-            for skill, _ in self._named([name.encode(errors="replace").decode()]).values():
+            for skill, _ in self._by_names([name.encode(errors="replace").decode()]).values():
                 return skill._replace(body=read_parts(skill.path)[1])
-            if self._cold and is_slug(name):
-                return self._stated(read(os.path.join(BUILTIN, name, FILE_NAME), "builtin")[0])
+            if self._cold and name in builtin_names():
+                return self._read_builtin(name)
         return None
+
+    def listed(self, names: Sequence[str]) -> list[Skill]:
+        """The usable ones of these skills, in the same order, without their bodies."""
+        skills = [skill for skill, _ in self._by_names(names).values()]
+        found = {skill.name: skill for skill in (self.builtin() if self._cold else skills)}
+        return [found[name] for name in names if name in found and found[name].usable]
+
+    def builtin(self) -> list[Skill]:
+        """The usable built-in skills, read from their files and not from the index."""
+        return [skill for skill in map(self._read_builtin, builtin_names()) if skill.usable]
 
     def require(self, name: str) -> Skill:
         """The skill that a user asked for by name."""
@@ -170,46 +189,49 @@ class Library:
     def candidates(
         self, text: str, tags: Mapping[str, float], limit: int, issue_type: str
     ) -> Candidates:
-        """The `limit` skills that best fit the words and tags, the broad and the proven."""
+        """The `limit` best fits to the words and tags, with all broad or helpful skills."""
         sums = self._sums(text)
         with self._unless_cold():
             tagged = self.index.tagged(tags) if sums else []
-            rough: dict[int, float] = defaultdict(float)
-            rough.update((n, 3 * text_search.score(total)) for n, total in enumerate(sums) if total)
-            for tag, number, weight in tagged:
-                rough[number] += weight * tags[tag]
-            best = ",".join(map(str, nlargest(limit, rough, key=rough.__getitem__)))
             size, installed = self.index.sizes()
-            found = self._select("1" if size <= limit else f"id IN ({best})")
-            found |= self._select("broad") if size > limit else {}
-            proven = {name for s in SKILL_STAGES for name in self.learned.favourites(issue_type, s)}
-            found |= self._named(proven)
-            skills = [
-                (skill, profile, text_search.score(sums[number]) if number < len(sums) else 0.0)
+            if size <= limit:
+                found = self._select("1")
+            else:
+                found = self._select(f"id IN ({_best_ids(sums, tagged, tags, limit)})")
+                found |= self._select("broad")
+            helpful = {
+                name for s in SKILL_STAGES for name in self.learned.favourites(issue_type, s)
+            }
+            found |= self._by_names(helpful)
+            matches = [
+                Match(skill, profile, text_search.score(sums[number]) if number < len(sums) else 0)
                 for number, (skill, profile) in found.items()
                 if skill.usable
             ]
-            return Candidates(skills, Counter(tag for tag, _, _ in tagged), size, installed)
+            return Candidates(matches, Counter(tag for tag, _, _ in tagged), size, installed)
         return Candidates([], {}, 0, 0)
 
     def named(self, request: Request) -> list[Skill]:
         """The skills that the user calls for by name, manual ones too. A stranger calls none."""
         if not request.trusted or not self.settings.skills:
             return []
-        said = list(dict.fromkeys(_names_in(request.text)))[:_MOST_MENTIONS]
-        found = {skill.name: skill for skill, _ in self._named(said).values() if skill.enabled}
+        said = list(dict.fromkeys(mentions.possible_names(request.text)))[:_MOST_MENTIONS]
+        found = {skill.name: skill for skill, _ in self._by_names(said).values() if skill.enabled}
         # Of "the code review skill", a skill called "review" is only the end.
         longest = (n for n in found if not any(other.endswith(f"-{n}") for other in found))
         return [found[name] for name in sorted(longest, key=said.index)]
 
-    def _sums(self, text: str) -> list[float]:
-        """Each skill's search sum by its id. One request is asked about several times."""
-        if not self._cold and (not self._searched or self._searched[0] != text):
-            with self._unless_cold():
-                self._searched = text, self.index.rank(text)[0]
-        return self._searched[1] if self._searched and not self._cold else []
+    def _read_builtin(self, name: str) -> Skill:
+        return self._with_state(read(os.path.join(BUILTIN, name, FILE_NAME), "builtin")[0])
 
-    def _named(self, names: Collection[str]) -> dict[int, tuple[Skill, Profile]]:
+    def _sums(self, text: str) -> list[float]:
+        """Each skill's search sum by its id."""
+        if not self._cold:
+            with self._unless_cold():
+                return self.index.rank(text)[0]
+        return []
+
+    def _by_names(self, names: Collection[str]) -> dict[int, tuple[Skill, Profile]]:
         return self._select(f"name IN ({','.join('?' * len(names))})", names) if names else {}
 
     def _select(
@@ -218,10 +240,12 @@ class Library:
         if not self._cold:
             with self._unless_cold():
                 rows = self.index.skills(where, values).items()
-                return {number: (self._stated(skill), profile) for number, (skill, profile) in rows}
+                return {
+                    number: (self._with_state(skill), profile) for number, (skill, profile) in rows
+                }
         return {}
 
-    def _stated(self, skill: Skill) -> Skill:
+    def _with_state(self, skill: Skill) -> Skill:
         """The skill with what the history and the user's settings say about it."""
         if self._switches is None:
             self._switches = skill_folders.switches(self.repo, self.settings.disabled_skills)
@@ -233,7 +257,7 @@ class Library:
         # Any other state is that of a generated skill which this one has replaced.
         return skill._replace(state=state) if state == "archived" else skill
 
-    def _warm(self) -> None:
+    def _index_in_background(self) -> None:
         """Builds the index in a process of its own, which runs this module."""
         from sizeup.process import detach  # It loads psutil, which a warm index never needs.
 
@@ -249,32 +273,21 @@ class Library:
             self._cold = True
 
 
+def _best_ids(
+    sums: list[float], tagged: list[tuple[str, int, float]], tags: Mapping[str, float], limit: int
+) -> str:
+    """The ids of the skills with the best rough scores, as an SQL list."""
+    rough = defaultdict(float, {n: 3 * text_search.score(s) for n, s in enumerate(sums) if s})
+    for tag, number, weight in tagged:
+        rough[number] += weight * tags[tag]
+    return ",".join(map(str, nlargest(limit, rough, key=rough.__getitem__)))
+
+
 def prepare(repo: Repo, settings: Settings, progress: Callable[[str], None] | None = None) -> None:
     """Brings the index up to date, or leaves that to another process if it would take long."""
     with Library(repo, settings, wait=False) as library:
         if not library.complete and progress:
             progress("Indexing skills")
-
-
-def _names_in(text: str) -> Iterator[str]:
-    """What may be a skill's name: /name, $name, "the name skill" and "follow some-name"."""
-    prose = reading.read(text).prose[:_NAMING_CHARACTERS].lower()
-    for clause in re.split(r"[.,;!?]\s|\n", prose):
-        said = [word.strip("`\"'“”‘’*()[].,:;!?") for word in clause.split()]
-        for at, word in enumerate(said):
-            before = said[max(0, at - _NAME_WORDS) : at]
-            calls = [one for one in before if one not in ("the", "our", "my")][-1:]
-            if re.fullmatch(r"[/$][\w:-]+", word):
-                address = word[0] == "/" and "-" not in word and before[-1:] and before[-1]
-                mentions = [] if address in _BEFORE_ADDRESS else [word[1:]]
-            elif word in ("skill", "skills"):
-                mentions = [" ".join(before[start:]) for start in range(len(before))]
-                mentions += said[at + 1 : at + 2]
-            else:
-                mentions = [word] if "-" in word and calls and calls[0] in _CALLS else []
-            if mentions and _REFUSALS.isdisjoint(before[-5:]):
-                # A plugin's skill is called as "plugin:name", and may be listed without the first.
-                yield from (slug(name) for one in mentions for name in (one, one.split(":")[-1]))
 
 
 if __name__ == "__main__":

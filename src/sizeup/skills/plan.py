@@ -36,6 +36,7 @@ class SkillPlan(NamedTuple):
     generated_skills: tuple[GeneratedSkill, ...] = ()
     review_focus: tuple[str, ...] = ()
     risk_areas: tuple[str, ...] = ()
+    pointers: tuple[str, ...] = ()  # skills that may fit: the agent is told where to read them
 
 
 def save(plan: SkillPlan, path: str | os.PathLike[str]) -> None:

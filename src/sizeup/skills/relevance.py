@@ -7,12 +7,14 @@ request and skill, and with the project's technologies, in one logistic model.
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from math import log, sqrt
+from operator import mul
 from typing import NamedTuple
 
 from sizeup.request import Request, reading, words
 from sizeup.skills import stack, subjects, text_search
-from sizeup.skills.library import Library
-from sizeup.skills.skill import Profile, Skill
+from sizeup.skills.library import Library, Match
+from sizeup.skills.profiles import Profile
+from sizeup.skills.skill import Skill
 from sizeup.skills.subjects import About
 
 
@@ -22,171 +24,202 @@ class Features(NamedTuple):
     constant: float
     words: float  # its search score for the request
     subject: float  # how well its subjects meet the request's
-    field: float  # the same for whole fields
+    field: float  # the same for whole fields, such as security
+    topic_strength: float  # for a broad skill: how plainly the request is of its issue type
+    leading_topic: float  # for a broad skill: that issue type is the request's main one
     subject_in_files: float  # the likely files are named for one of its subjects
-    subject_in_project: float  # the project's dependencies show one of them
-    subject_not_in_project: float  # they could show one, and do not
-    name_said: float  # the share of its name that the request says
-    name_meant: float  # the share that the request is about
-    name_unsaid: float  # the number of other words in its name
-    technology_touched: float  # as the next, for those of the likely files and the request
-    technology_used: float  # the project uses them, the more the rarer they are among skills
-    technology_missing: float  # the share of them that the project shows no sign of
+    subject_in_project: float  # above 0 if the dependencies show one, below if they lack it
+    whole_name_said: float  # the request has every telling word of its name
+    name_meant: float  # the share of its name that the request is about
+    name_unsaid: float  # the number of words in its name that the request neither says nor means
+    technology_touched: float  # the request or its likely files use a technology in its name
+    technology_used: float  # the project does; both count more for a technology few skills name
+    technology_missing: float  # the share of those technologies that the project does not use
     mentions_missing: float  # its description names technologies, and the project has none
     builtin: float
+    projects_own: float  # it was written for this project
+    few_skills: float  # the fewer skills a user has, the more each was picked for their work
 
 
-# Fitted on the tuning rows of benchmarks/typed_skills.py, which refits them with --fit.
-WEIGHTS = Features(-5.9, 6.4, 4.1, 2.9, 0.9, 1.5, -1.3, 0.8, 1.7, -0.7, 1.1, 1.9, -2.7, -1.3, 1.1)
+# `python -m benchmarks.typed_skills COLLECTIONS --fit` prints these.
+WEIGHTS = Features(
+    -5.7, 6.3, 4.7, 2.3, 1.0, 1.8, 1.1, 0.7, 0.7, 1.1, -0.6, 1.1, 1.3, -2.3, -1.2, 0.1, 0.2, 1.3
+)  # fmt: skip
+SURE = 0.6  # the log odds from which a skill is given; about 4% of requests then get a wrong one
 
-_FITTED_SIZE = 220  # skills of the user's that the weights were fitted with
-_PICKED = 0.55  # for each e-fold fewer: the fewer skills, the more each was chosen for this work
-_OWN = 0.7  # for a skill that was written for this project
-_ON_PATH = 2.0  # for one whose `paths` match a likely file
+_CANDIDATES = 45
 _REQUEST_CHARACTERS = 3000
-_FILES = 3
-_PLAIN_ODDS = 0.5  # at least, for a search match that is beyond chance
-_NAME_SAID = 0.1  # how much lower its score may be when the request says its whole name
+_LEADING_FILES = 3
+_WHOLE_NAME_BONUS = 0.1  # added to a search score when the request says the skill's whole name
 
 
 class Candidate(NamedTuple):
-    skill: Skill
+    skill: Skill  # without its body
     odds: float  # the logarithm of the odds that it is wanted
     features: Features
-    evidence: tuple[str, ...]  # words of the request that point to it, and technologies
+    profile: Profile
 
 
-class _Task(NamedTuple):
+class Ranking(NamedTuple):
+    """The usable skills that suit the project, best first, and what they were held against."""
+
+    candidates: list[Candidate]
     about: About
     terms: Mapping[str, str]  # each of the request's stems, to a word as it was written
-    asked: frozenset[str]  # technologies that the request names
+    technologies: frozenset[str]  # of the project and the request
+
+    def evidence(self, candidate: Candidate) -> tuple[str, ...]:
+        """The words of the request and the technologies that point to a candidate."""
+        about, profile = self.about, candidate.profile
+        shared = sorted(profile.subjects.keys() & about.subjects.keys() - {"feature", "bug"})
+        shared.sort(key=lambda subject: -profile.subjects[subject] * about.subjects[subject])
+        found = [self.terms[term] for term, _ in profile.name_terms if term in self.terms]
+        found += [cue for subject in shared[:2] for cue in about.evidence[subject]]
+        found += [one for one in profile.technologies if one in self.technologies]
+        return tuple(dict.fromkeys(found))[:5]
+
+
+class _Context(NamedTuple):
+    """What each skill is compared with."""
+
+    about: About
+    terms: Mapping[str, str]
+    touched: frozenset[str]  # the technologies of the request and its likely files
+    used: frozenset[str]  # those, and the rest of the project's
     in_repository: bool
-    project: stack.Stack
-    in_files: set[str]  # subjects
-    in_project: Mapping[str, bool]
+    subjects_in_files: set[str]
+    subjects_in_project: Mapping[str, bool]
     rarity: Mapping[str, float]  # of each technology among the skills' names, from 0 to 1
+    installed: int  # how many skills are not built in
 
 
-def rank(
-    library: Library, request: Request, likely_files: Sequence[str], about: About, limit: int
-) -> list[Candidate]:
-    """Usable skills that suit the project, best first: every broad one, and about `limit` more."""
-    asked = (request, tuple(likely_files), limit)
-    if library.last_ranking[0] != asked:
-        library.last_ranking = asked, _rank(library, request, likely_files, about, limit)
-    return list(library.last_ranking[1])
+def rank(library: Library, request: Request, likely_files: Sequence[str]) -> Ranking:
+    """Ranks every broad skill, and the few dozen others that a quick look favours."""
+    return library.remember(
+        (request, tuple(likely_files)), lambda: _rank(library, request, likely_files)
+    )
 
 
-def _rank(
-    library: Library, request: Request, likely_files: Sequence[str], about: About, limit: int
-) -> list[Candidate]:
+def _rank(library: Library, request: Request, likely_files: Sequence[str]) -> Ranking:
+    about = subjects.of_request(request, likely_files)
     read = reading.read(request.text)
-    prose = read.prose[:_REQUEST_CHARACTERS]
-    prose = " ".join(word for word in prose.split() if "://" not in word)
-    project = stack.of_project(library.repo.root if library.repo else None, likely_files)
-    asked = stack.with_implied(stack.named(prose))
-    in_files = subjects.of_files(likely_files[:_FILES])
+    prose = " ".join(w for w in read.prose[:_REQUEST_CHARACTERS].split() if "://" not in w)
+    terms = {term: word.lower() for word in words.split(prose) for term in words.terms(word)}
+    project = library.project.stack(likely_files)
+    touched = project.touched | stack.with_implied(stack.named(prose))
+    in_files = subjects.of_files(likely_files[:_LEADING_FILES])
     in_project = subjects.of_project(project.signs)
     fields = {subjects.field(subject) for subject in about.subjects}
     tags = {
         **dict.fromkeys(project.used, 0.3),
         **dict.fromkeys(filter(in_project.get, in_project), 0.3),
         **dict.fromkeys(in_files, 0.5),
-        **dict.fromkeys(asked | project.touched, 0.7),
+        **dict.fromkeys(touched, 0.7),
         **{subject: w / (2 if subject in fields else 1) for subject, w in about.subjects.items()},
     }
-    found = library.candidates(request.text, tags, limit, about.issue_type)
+    found = library.candidates(request.text, tags, _CANDIDATES, about.issue_type)
     size = max(found.size, 2)
-    rarity = {tag: 1 - log(holders) / log(size) for tag, holders in found.holders.items()}
-    terms = {term: word.lower() for word in words.split(prose) for term in words.terms(word)}
-    task = _Task(about, terms, asked, bool(library.repo), project, in_files, in_project, rarity)
-    prior = _PICKED * log(_FITTED_SIZE / min(max(found.installed, 3), 10 * _FITTED_SIZE))
+    context = _Context(
+        about,
+        terms,
+        touched,
+        used=project.used | touched,
+        in_repository=bool(library.repo),
+        subjects_in_files=in_files,
+        subjects_in_project=in_project,
+        rarity={tag: 1 - log(holders) / log(size) for tag, holders in found.holders.items()},
+        installed=found.installed,
+    )
     files = (*likely_files, *read.paths)
-
-    ranked = []
-    for skill, profile, score in found.skills:
-        if _is_foreign(profile, task) or (skill.paths and not _on_path(skill.paths, files)):
-            continue
-        features = _features(skill, profile, score, task)
-        odds = sum(map(float.__mul__, map(float, WEIGHTS), features))
-        if skill.origin != "builtin":
-            odds += prior + _OWN * (skill.origin in ("project", "generated"))
-            odds += _ON_PATH * bool(skill.paths)
-        ranked.append(Candidate(skill, odds, features, _evidence(profile, task)))
-    _lift_plain_match(ranked, size)
-    return sorted(ranked, key=lambda candidate: (-candidate.odds, candidate.skill.name))
-
-
-def _lift_plain_match(ranked: list[Candidate], size: int) -> None:
-    """Puts the best search match first if it is beyond chance. No table knows every trade."""
-    best = max(ranked, key=lambda candidate: candidate.features.words, default=None)
-    if best and not best.skill.broad and best.skill.origin != "builtin":
-        needed = text_search.fitting(size) - _NAME_SAID * best.features.name_said**2
-        if best.features.words >= needed:
-            odds = max(_PLAIN_ODDS, *(candidate.odds + 0.1 for candidate in ranked))
-            ranked[ranked.index(best)] = best._replace(odds=odds)
+    stack_is_known = any(map(stack.is_essential, project.used))
+    matches = [
+        match
+        for match in found.matches
+        if not (stack_is_known and _is_for_another_stack(match.profile, context.used))
+        if not match.skill.paths or _any_path_matches(match.skill.paths, files)
+    ]
+    plain = _plain_match(matches, terms, size)
+    candidates = []
+    for match in matches:
+        features = _features(match, context)
+        odds = sum(map(mul, WEIGHTS, features))
+        odds = max(odds, SURE) if match is plain else odds
+        candidates.append(Candidate(match.skill, odds, features, match.profile))
+    candidates.sort(key=lambda candidate: (-candidate.odds, candidate.skill.name))
+    return Ranking(candidates, about, terms, context.used)
 
 
-def _is_foreign(profile: Profile, task: _Task) -> bool:
-    """Whether it is named for a language or framework that neither project nor request has."""
-    known = task.project.used | task.asked
-    missing = (one for one in profile.technologies if one not in known)
-    return any(map(stack.is_essential, task.project.used)) and any(map(stack.is_essential, missing))
+def _plain_match(matches: list[Match], terms: Mapping[str, str], size: int) -> Match | None:
+    """The best search match, if it is too good to be chance or is the project's skill by name.
+
+    This finds skills on matters that the table of subjects does not know, such as a team's own.
+    """
+    best = max(matches, key=lambda match: match.score, default=None)
+    if not best or best.skill.broad:
+        return None
+    name = best.profile.name_terms
+    says_name = bool(name) and all(term in terms for term, _ in name)
+    if says_name and best.skill.is_projects_own:
+        return best
+    score = best.score + _WHOLE_NAME_BONUS * says_name
+    return best if score >= text_search.score_beyond_chance(size) else None
 
 
-def _features(skill: Skill, profile: Profile, score: float, task: _Task) -> Features:
-    wanted, known = task.about.subjects, task.project.used | task.asked
-    narrow = wide = 0.0
+def _is_for_another_stack(profile: Profile, used: frozenset[str]) -> bool:
+    return any(stack.is_essential(one) for one in profile.technologies if one not in used)
+
+
+def _features(match: Match, context: _Context) -> Features:
+    skill, profile, score = match
+    wanted, used = context.about.subjects, context.used
+    narrow = wide = in_files = in_project = not_in_project = 0.0
     for subject, weight in profile.subjects.items():
         if subject in subjects.FIELDS:
             wide = max(wide, weight * wanted.get(subject, 0) * (subject != "feature"))
         else:
             narrow += (weight * wanted.get(subject, 0)) ** 2
             wide = max(wide, weight * wanted.get(subjects.field(subject), 0) / 2)
-    said = [float(term in task.terms) for term, _ in profile.title]
-    meant = [max((wanted.get(one, 0) for one in named), default=0) for _, named in profile.title]
-    own, mentioned = profile.technologies, profile.mentions
-    seen = task.in_repository and not skill.broad  # so that what is not found counts against it
-    languages = task.project.touched | task.asked
+        if subject in context.subjects_in_files:
+            in_files = max(in_files, weight)
+        if context.subjects_in_project.get(subject):
+            in_project = max(in_project, weight)
+        elif subject in context.subjects_in_project:
+            not_in_project = max(not_in_project, weight)
+    said = [term in context.terms for term, _ in profile.name_terms]
+    meant = [max([0, *(wanted.get(one, 0) for one in named)]) for _, named in profile.name_terms]
+    topic = context.about.topic_among(skill.issue_types) if skill.broad else None
+    named, mentioned = profile.technologies, profile.mentions
+    # Outside a repository nothing can be missing, and a broad skill needs no particular stack.
+    can_miss = context.in_repository and not skill.broad
+    installed = skill.origin != "builtin"
 
-    def most(among: Iterable[str]) -> float:
-        return max(map(profile.subjects.__getitem__, profile.subjects.keys() & among), default=0.0)
-
-    def rarest(among: frozenset[str]) -> float:
-        return max((task.rarity.get(one, 0) for one in own if one in among), default=0.0)
+    def rarest(among: Iterable[str]) -> float:
+        return max([0, *(context.rarity.get(one, 0) for one in named if one in among)])
 
     return Features(
         constant=1.0,
         words=score,
         subject=sqrt(narrow),
         field=wide,
-        subject_in_files=most(task.in_files),
-        subject_in_project=most(filter(task.in_project.get, profile.subjects)),
-        subject_not_in_project=seen
-        * most(s for s in profile.subjects if task.in_project.get(s) is False),
-        name_said=sum(said) / len(said) if said else 0.0,
-        name_meant=sum(meant) / len(meant) if meant else 0.0,
+        topic_strength=min(topic.strength, 5) / 4 if topic else 0.0,
+        leading_topic=bool(topic and topic.issue_type == context.about.issue_type),
+        subject_in_files=in_files,
+        subject_in_project=in_project - can_miss * not_in_project,
+        whole_name_said=bool(said) and all(said) and not skill.broad,
+        name_meant=sum(meant) / (len(meant) or 1),
         name_unsaid=min(len(said) - sum(map(max, said, meant)), 3.0),
-        technology_touched=rarest(languages),
-        technology_used=rarest(known),
-        technology_missing=sum(one not in known for one in own) / len(own) if own and seen else 0.0,
-        mentions_missing=float(bool(mentioned and seen) and known.isdisjoint((*own, *mentioned))),
-        builtin=float(skill.origin == "builtin"),
+        technology_touched=rarest(context.touched) if named else 0.0,
+        technology_used=rarest(used) if named else 0.0,
+        technology_missing=can_miss * len(set(named) - used) / (len(named) or 1),
+        mentions_missing=bool(mentioned and can_miss and used.isdisjoint((*named, *mentioned))),
+        builtin=not installed,
+        projects_own=skill.is_projects_own,
+        few_skills=installed * 3 / sqrt(max(context.installed, 5)),
     )
 
 
-def _evidence(profile: Profile, task: _Task) -> tuple[str, ...]:
-    about = task.about
-    shared = sorted(profile.subjects.keys() & about.subjects.keys() - {"feature", "bug"})
-    shared.sort(key=lambda subject: -profile.subjects[subject] * about.subjects[subject])
-    found = [task.terms[term] for term, _ in profile.title if term in task.terms]
-    found += [cue for subject in shared[:2] for cue in about.evidence[subject]]
-    found += [one for one in profile.technologies if one in task.project.used | task.asked]
-    return tuple(dict.fromkeys(found))[:5]
-
-
 @lru_cache(maxsize=256)
-def _on_path(patterns: tuple[str, ...], files: tuple[str, ...]) -> bool:
+def _any_path_matches(patterns: tuple[str, ...], files: tuple[str, ...]) -> bool:
     """Claude Code reads a skill's `paths` as it reads .gitignore."""
     from pathspec import GitIgnoreSpec
 

@@ -5,15 +5,16 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from functools import cache
 from itertools import islice
 from typing import Any, Literal, NamedTuple
 
 from sizeup.errors import UsageError
 from sizeup.history.learned import State
-from sizeup.records import SKILL_STAGES
-from sizeup.request import words
-from sizeup.skills import stack, subjects, text_search
-from sizeup.skills.subjects import ANY, FIELDS, ISSUE_TYPES
+from sizeup.records import RULES_SKILL, SKILL_STAGES
+from sizeup.skills import profiles
+from sizeup.skills.profiles import Profile
+from sizeup.skills.subjects import ANY, ISSUE_TYPES
 from sizeup.text import printable
 
 Origin = Literal["project", "configured", "user", "plugin", "builtin", "generated"]
@@ -25,18 +26,29 @@ NOTES = "Learnt in this repository"  # the heading over a skill's refinements
 MAX_NAME = 64
 MAX_DESCRIPTION = 1024
 MAX_FRONT_MATTER = 20_000
-WORK = ("plan", "design", "build", "review")  # the stages of a skill about a subject
 
 _LONGEST_DESCRIPTION = 2000
 _MOST_PATHS = 100
 _YES, _NO = ("true", "yes", "on", "1"), ("false", "no", "off", "0")
 # Signs that a skill is a conversation. One in its description is enough, and two in its body.
+# Each pattern comes with words of which it needs one, since those are much quicker to look for.
 _DIALOGUE = (
-    r"one question (?:a|at a|per) |questions? one at a time",
-    r"(?:wait|stop|pause) (?:for|until) (?:the |their |explicit )*(?:user|human|approval|confirm)",
-    r"interview (?:the user|me)|(?:dialogue|conversation) with the user|collaborative dialogue",
-    r"(?:until|after|once) (?:the user|they) (?:has |have )?(?:approve|confirm)|get user approval",
-    r"askuserquestion",
+    (("question",), r"one question (?:a|at a|per) |questions? one at a time"),
+    (
+        ("wait for ", "wait until ", "stop for ", "stop until ", "pause "),
+        r"(?:wait|stop|pause) (?:for|until) (?:the |their |explicit )*"
+        r"(?:user|human|approval|confirm)",
+    ),
+    (
+        ("interview ", "with the user", "dialogue"),
+        r"interview (?:the user|me)|(?:dialogue|conversation) with the user|collaborative dialogue",
+    ),
+    (
+        (" approv", " confirm"),
+        r"(?:until|after|once) (?:the user|they) (?:has |have )?(?:approve|confirm)"
+        r"|get user approval",
+    ),
+    (("askuserquestion",), "askuserquestion"),
 )
 
 
@@ -58,6 +70,7 @@ class Skill(NamedTuple):
     paths: tuple[str, ...] = ()  # patterns of the files that it is limited to
     state: State = "curated"
     disabled: bool = False  # the user switched it off, in our settings or in an agent's
+    pinned: bool = False  # its author named its issue types
 
     @property
     def enabled(self) -> bool:
@@ -66,24 +79,29 @@ class Skill(NamedTuple):
 
     @property
     def usable(self) -> bool:
-        """Whether it may be chosen."""
-        return self.enabled and not self.manual
+        """Whether it may be chosen. House rules are given one by one, and not as a skill."""
+        return self.enabled and not self.manual and self.name != RULES_SKILL
+
+    @property
+    def is_projects_own(self) -> bool:
+        return self.origin in ("project", "generated")
 
     def row(self) -> dict[str, str]:
         """What a listing says about it."""
         return {"name": self.name, "origin": self.origin, "state": self.state, "path": self.path}
 
 
-class Profile(NamedTuple):
-    """What a skill's name and description say that it is for."""
+class SkillFile(NamedTuple):
+    """What reading one file gave."""
 
-    subjects: dict[str, float]
-    technologies: list[str]  # in its name
-    mentions: list[str]  # other technologies, in its description
-    title: list[tuple[str, list[str]]]  # the other telling stems of its name, with their subjects
+    skill: Skill
+    profile: Profile
+    warning: str
 
 
 class Pins(NamedTuple):
+    """The issue types and stages that a skill's author named in its metadata."""
+
     issue_types: tuple[str, ...]
     stages: tuple[str, ...]
     mistake: UsageError | None
@@ -141,8 +159,13 @@ def render(
 
 def read(path: str, origin: Origin) -> tuple[Skill, str]:
     """The skill in a file, and a warning about it or ""."""
+    skill, _, warning = read_for_index(path, origin)
+    return skill, warning
+
+
+def read_for_index(path: str, origin: Origin) -> SkillFile:
     if origin != "user" and not os.path.realpath(path).lower().endswith(".md"):
-        # Or a cloned repository or a plugin could put any of the user's files into a prompt.
+        # A link in a cloned repository or a plugin could put any of the user's files in a prompt.
         raise Unreadable("a link to something other than Markdown; put the text in the file")
     front, body = read_parts(path)
     if len(front) > MAX_FRONT_MATTER:
@@ -161,85 +184,37 @@ def read(path: str, origin: Origin) -> tuple[Skill, str]:
 
     issue_types, stages, mistake = pins(table)
     description = description[:_LONGEST_DESCRIPTION]
-    our_types, our_stages, broad = _infer(name, description)
-    return Skill(
+    has_builtin_name = origin != "builtin" and name in builtin_names()
+    inferred = profiles.infer(
+        name, description, pinned=bool(issue_types), has_builtin_name=has_builtin_name
+    )
+    manual = _text(table.get("disable-model-invocation")).lower() in _YES
+    skill = Skill(
         name,
         description,
         body,
         path,
         origin,
-        issue_types or our_types,
-        stages or our_stages,
-        broad=bool(issue_types) or broad,
-        manual=_text(table.get("disable-model-invocation")).lower() in _YES or _explicit(folder),
+        issue_types or inferred.issue_types,
+        stages or inferred.stages,
+        broad=inferred.broad,
+        pinned=bool(issue_types),
+        manual=manual or _is_manual_in_codex(folder),
         attended=_signs_of_dialogue(description) > 0 or _signs_of_dialogue(body) > 1,
         paths=_patterns(table.get("paths")),
-    ), str(mistake or "")
-
-
-def profile(skill: Skill) -> Profile:
-    summary = text_search.without_exclusions(skill.description)
-    # A built-in's name is so general that it says nothing of a narrow skill that shares it.
-    name = (
-        ""
-        if not skill.broad and _is_builtin_name(skill.name) and skill.origin != "builtin"
-        else skill.name
     )
-    own = stack.named(name, f"For {summary}")
-    ignored = subjects.listed("filler").union(*own.values())
-    title = [
-        (term, sorted(named))
-        for word, named in subjects.in_name(name)
-        if word not in ignored
-        for term in words.terms(word)[:1]
-    ]
-    mentions = [technology for technology in stack.named(summary) if technology not in own]
-    mentions = [] if skill.broad else mentions  # There they are only examples.
-    return Profile(subjects.of_skill(name, summary), list(own), mentions, title)
+    return SkillFile(skill, inferred.profile, str(mistake or ""))
 
 
-def _infer(name: str, description: str) -> tuple[tuple[str, ...], tuple[str, ...], bool]:
-    """A skill's issue types and stages, and whether it is broad."""
-    title = subjects.in_name(name)
-    staged = {s: subjects.listed(f"stage-{s}") for s in ("plan", "review", "compound_quality")}
-    stages = tuple(s for s, marks in staged.items() if any(word in marks for word, _ in title))
-    general = subjects.listed("filler").union(*staged.values())
-    named = [
-        found & {*FIELDS} if word in subjects.listed("whole") else set()
-        for word, found in title
-        if word not in general
-    ]
-    own = tuple(sorted({field for found in named for field in found}))
-    summary = text_search.without_exclusions(description)
-    described = subjects.of_skill("", summary)
-
-    broad = all(named) and (len(own) == 1 if own else bool(stages))
-    if broad and own:
-        # Its description may show that it covers one part of the field, or another matter.
-        parts = [w for one, w in described.items() if subjects.field(one) == own[0] != one]
-        whole = described.get(own[0], 0)
-        broad = max(parts, default=0) <= whole
-        broad &= bool(whole) or not _is_builtin_name(name)
-    if broad:
-        issue_types = own or (ANY,)
-    else:
-        about = subjects.of_skill(name, summary)
-        leading = sorted((one for one in about if about[one] >= 0.3), key=lambda one: -about[one])
-        wide = dict.fromkeys(map(subjects.field, leading))
-        issue_types = tuple(one for one in wide if one in FIELDS and one != "feature")[:3]
-    if not broad or own:
-        # A skill about a subject also serves whoever builds, whatever else its name suggests.
-        stages = (*stages, "build") if stages else WORK
-    return issue_types, stages, broad
-
-
-def _is_builtin_name(name: str) -> bool:
-    return os.path.isdir(os.path.join(BUILTIN, name))
+@cache
+def builtin_names() -> list[str]:
+    return sorted(os.listdir(BUILTIN))
 
 
 def _signs_of_dialogue(text: str) -> int:
     start = text[:10_000].lower()
-    return sum(bool(re.search(sign, start)) for sign in _DIALOGUE)
+    possible = (sign for needs, sign in _DIALOGUE if any(word in start for word in needs))
+    return sum(bool(re.search(sign, start)) for sign in possible)
 
 
 def _patterns(value: object) -> tuple[str, ...]:
@@ -306,7 +281,7 @@ def pins(table: dict[str, Any]) -> Pins:
     return Pins(found[0], found[1], mistake)
 
 
-def _explicit(folder: str) -> bool:
+def _is_manual_in_codex(folder: str) -> bool:
     """Codex's way to say that only a person may invoke a skill."""
     path = os.path.join(folder, "agents", "openai.yaml")
     with suppress(Unreadable):

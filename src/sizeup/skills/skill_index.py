@@ -11,7 +11,8 @@ from zlib import crc32
 
 import sizeup
 from sizeup.skills import skill, text_search
-from sizeup.skills.skill import Profile, Skill, Unreadable, read_parts, slug
+from sizeup.skills.profiles import Profile
+from sizeup.skills.skill import Skill, Unreadable, read_parts, slug
 from sizeup.skills.skill_folders import Files
 from sizeup.skills.text_search import IMPACT_BITS, Text
 from sizeup.sqlite_index import ColdIndex, Progress, SqliteIndex
@@ -24,7 +25,7 @@ _HELD_KEYS = 300_000  # whose postings are gathered in memory, about 60 MB
 
 
 class SkillIndex(SqliteIndex):
-    VERSION = 3  # Raise it, too, when data/ or what is inferred from a skill changes.
+    VERSION = 4  # Raise it, too, when data/ or what is inferred from a skill changes.
     # `name` is null for a file that is unreadable, or hidden by another of the same name.
     # A tag is one of a skill's subjects, or a technology in its name.
     TABLES = """
@@ -114,21 +115,23 @@ class SkillIndex(SqliteIndex):
             else:
                 gone.append(number)
         if len(gone) > len(kept):  # Starting again is quicker than picking most of it apart.
-            self._begin(len(files))
+            self._announce_or_refuse(len(files))
             kept, gone = set(), []
             for table in ("skills", "tags", "terms", "postings"):
                 db.execute(f"DELETE FROM {table}")
         else:
-            self._begin(max(len(files) - len(kept), len(gone)))
-        _withdraw(db, gone)
+            self._announce_or_refuse(max(len(files) - len(kept), len(gone)))
+        _remove_from_search(db, gone)
         db.executemany("DELETE FROM skills WHERE id = ?", zip(gone))
         db.execute("DELETE FROM tags WHERE id NOT IN (SELECT id FROM skills)")
         taken = {name for (name,) in db.execute("SELECT own_name FROM skills")}
-        _post(db, _inserted(db, files, [path for path in files if path not in kept], taken))
-        _name(db, files)
+        _add_to_search(
+            db, _insert_skills(db, files, [path for path in files if path not in kept], taken)
+        )
+        _assign_names(db, files)
         hidden = db.execute("SELECT id FROM terms JOIN skills USING (id) WHERE name IS NULL")
-        _withdraw(db, [number for (number,) in hidden])
-        _post(db, _revealed(db))
+        _remove_from_search(db, [number for (number,) in hidden])
+        _add_to_search(db, _newly_named(db))
         db.execute("DELETE FROM summary")
         db.execute(
             "INSERT INTO summary SELECT ?, count(), ifnull(max(id), 0), total(origin != 'builtin')"
@@ -136,7 +139,8 @@ class SkillIndex(SqliteIndex):
             (self._signature,),
         )
 
-    def _begin(self, changed: int) -> None:
+    def _announce_or_refuse(self, changed: int) -> None:
+        """Reading many files is long work, which a caller who does not wait leaves to others."""
         if changed > FEW and not self.wait:
             raise ColdIndex
         if changed > FEW and self.progress:
@@ -146,7 +150,7 @@ class SkillIndex(SqliteIndex):
 def _skill(
     name: str, description: str, path: bytes, origin: Any, broad: int, manual: int, traits: str
 ) -> tuple[Skill, Profile]:
-    issue_types, stages, attended, paths, profile = json.loads(traits)
+    issue_types, stages, attended, pinned, paths, profile = json.loads(traits)
     return Skill(
         name,
         description,
@@ -159,21 +163,21 @@ def _skill(
         bool(manual),
         attended,
         tuple(paths),
+        pinned=pinned,
     ), Profile(*profile)
 
 
-def _inserted(
+def _insert_skills(
     db: sqlite3.Connection, files: Files, paths: list[str], taken: set[str]
 ) -> Iterator[tuple[int, Text]]:
-    """Adds a row for each path, and yields its text unless a rival is likely to hide it."""
+    """Adds a row for each path, and yields its text for search unless its name is taken."""
     for path in paths:
         place, stamp = files[path]
         try:
-            one, warning = skill.read(path, place.origin)
+            one, profile, warning = skill.read_for_index(path, place.origin)
         except Unreadable as error:
             _insert(db, path=os.fsencode(path), stamp=stamp, problem=f"Skipped: {error}.")
             continue
-        profile = skill.profile(one)
         number = _insert(
             db,
             path=os.fsencode(path),
@@ -184,7 +188,9 @@ def _inserted(
             origin=one.origin,
             broad=one.broad,
             manual=one.manual,
-            traits=json.dumps([one.issue_types, one.stages, one.attended, one.paths, profile]),
+            traits=json.dumps(
+                [one.issue_types, one.stages, one.attended, one.pinned, one.paths, profile]
+            ),
         )
         tags = profile.subjects | dict.fromkeys(profile.technologies, 1.0)
         db.executemany(f"INSERT INTO tags VALUES (?, {number}, ?)", tags.items())
@@ -198,8 +204,8 @@ def _insert(db: sqlite3.Connection, **row: object) -> int:
     return db.execute(insert, tuple(row.values())).lastrowid or 0
 
 
-def _revealed(db: sqlite3.Connection) -> Iterator[tuple[int, Text]]:
-    """The skills that have won a name from a rival, or been given another."""
+def _newly_named(db: sqlite3.Connection) -> Iterator[tuple[int, Text]]:
+    """The texts that search lacks: of skills whose name was taken, and that now have one."""
     for number, name, description, path in db.execute(
         "SELECT id, own_name, description, path FROM skills"
         " WHERE name NOT NULL AND NOT manual AND id NOT IN (SELECT id FROM terms)"
@@ -211,7 +217,7 @@ def _revealed(db: sqlite3.Connection) -> Iterator[tuple[int, Text]]:
         yield number, text_search.text_of(name, description, body)
 
 
-def _name(db: sqlite3.Connection, files: Files) -> None:
+def _assign_names(db: sqlite3.Connection, files: Files) -> None:
     """Gives each name to its first claimant. A copy of that skill elsewhere is hidden."""
     stored = db.execute("SELECT path, own_name, name, id FROM skills")
     rows = {os.fsdecode(row[0]): row[1:] for row in stored}
@@ -237,7 +243,7 @@ def _name(db: sqlite3.Connection, files: Files) -> None:
             db.execute("UPDATE skills SET name = ? WHERE id = ?", (name, number))
 
 
-def _withdraw(db: sqlite3.Connection, numbers: Sequence[int]) -> None:
+def _remove_from_search(db: sqlite3.Connection, numbers: Sequence[int]) -> None:
     touched: set[int] = set()
     for number in numbers:
         for (keys,) in db.execute("DELETE FROM terms WHERE id = ? RETURNING keys", (number,)):
@@ -252,7 +258,7 @@ def _withdraw(db: sqlite3.Connection, numbers: Sequence[int]) -> None:
                 db.execute("INSERT INTO postings VALUES (?, ?)", (term, array("I", kept)))
 
 
-def _post(db: sqlite3.Connection, texts: Iterable[tuple[int, Text]]) -> None:
+def _add_to_search(db: sqlite3.Connection, texts: Iterable[tuple[int, Text]]) -> None:
     postings: defaultdict[int, bytearray] = defaultdict(bytearray)
     for number, (title, summary, text) in texts:
         keys, marks = text_search.postings_of(number, title, summary, text)

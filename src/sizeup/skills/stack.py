@@ -19,6 +19,7 @@ _MANIFESTS = word_set(
     "main.tf versions.tf providers.tf"
 )
 _NOT_OURS = word_set("node_modules vendor third_party venv target dist build docs examples")
+_TELLING_FOLDERS = word_set(".github dags")
 _FOLDERS = 40  # listed in all, the likely files' and the shallowest first
 _ENTRIES = 300  # of one folder
 _MANIFEST_CHARACTERS = 20_000
@@ -54,7 +55,8 @@ def _table() -> _Table:
                 names, signs, implied = map(str.split, line.split("|"))
                 technology = names[0].rstrip("?")
                 table.implies[technology] = implied
-                table.essential.update([technology] * essential)
+                if essential:
+                    table.essential.add(technology)
                 table.by_name.update((name.rstrip("?"), technology) for name in names)
                 table.everyday.update(name[:-1] for name in names if name.endswith("?"))
                 for sign in (*names, *signs):
@@ -63,6 +65,7 @@ def _table() -> _Table:
 
 
 def is_essential(technology: str) -> bool:
+    """Whether it is a language or framework, so that a skill for it is useless elsewhere."""
     return technology in _table().essential
 
 
@@ -91,24 +94,43 @@ def named(text: str, context: str = "") -> dict[str, tuple[str, ...]]:
     return found
 
 
-def of_project(root: str | None, likely_files: Sequence[str]) -> Stack:
-    """Reads the names in the project's top folders, and the manifests among them."""
-    likely = likely_files[:_LIKELY]
-    touched = {sign for path in likely for sign in _signs_of_name(os.path.basename(path))}
-    signs = {part.lower() for path in likely for part in path.split("/")[:-1]} & {".github", "dags"}
-    above = ["/".join(p.split("/")[:depth]) for p in likely for depth in range(p.count("/") + 1)]
-    folders = list(dict.fromkeys(["", *above])) if root else []
-    for folder in islice(folders, _FOLDERS):
-        with suppress(OSError), os.scandir(os.path.join(root or "", folder)) as listing:
+class Project:
+    """Reads the names in a project's top folders, and the manifests among them, each once."""
+
+    def __init__(self, root: str | None) -> None:
+        self._root = root
+        self._folders: dict[str, tuple[set[str], list[str]]] = {}
+
+    def stack(self, likely_files: Sequence[str]) -> Stack:
+        likely = likely_files[:_LIKELY]
+        touched = {sign for path in likely for sign in _signs_of_name(os.path.basename(path))}
+        parts = [path.split("/")[:-1] for path in likely]
+        signs = touched | ({name.lower() for names in parts for name in names} & _TELLING_FOLDERS)
+        above = ("/".join(names[:depth]) for names in parts for depth in range(len(names) + 1))
+        folders = list(dict.fromkeys(["", *above])) if self._root else []
+        for folder in islice(folders, _FOLDERS):  # The list grows as we go.
+            if folder not in self._folders:
+                self._folders[folder] = self._read(folder)
+            found, inner = self._folders[folder]
+            signs |= found
+            folders += [one for one in inner if one not in folders][
+                : max(0, _FOLDERS - len(folders))
+            ]
+        return Stack(_technologies(signs), _technologies(touched), frozenset(signs))
+
+    def _read(self, folder: str) -> tuple[set[str], list[str]]:
+        """The signs in one folder, and the folders in it that are worth reading too."""
+        signs, inner = set[str](), []
+        with suppress(OSError), os.scandir(os.path.join(self._root or "", folder)) as listing:
             for entry in sorted(islice(listing, _ENTRIES), key=lambda entry: entry.name):
-                own = _signs_of_name(entry.name)
-                signs.update(own)
-                inner = os.path.join(folder, entry.name)
-                if not _MANIFESTS.isdisjoint(own) and entry.is_file(follow_symlinks=False):
+                of_name = _signs_of_name(entry.name)
+                signs.update(of_name)
+                path = f"{folder}/{entry.name}" if folder else entry.name
+                if not _MANIFESTS.isdisjoint(of_name) and entry.is_file(follow_symlinks=False):
                     signs |= _signs_in_manifest(entry.path)
-                elif _is_worth_listing(entry, inner) and inner not in folders:
-                    folders.append(inner)
-    return Stack(_signified(signs | touched), _signified(touched), frozenset(signs | touched))
+                elif _is_worth_listing(entry, path):
+                    inner.append(path)
+        return signs, inner
 
 
 def _is_worth_listing(entry: os.DirEntry[str], path: str) -> bool:
@@ -117,6 +139,7 @@ def _is_worth_listing(entry: os.DirEntry[str], path: str) -> bool:
 
 
 def _signs_of_name(name: str) -> tuple[str, str]:
+    """A file's name and its extension."""
     name = name.lower()
     return name, name[name.rfind(".") :]
 
@@ -129,6 +152,6 @@ def _signs_in_manifest(path: str) -> set[str]:
     return set()
 
 
-def _signified(signs: set[str]) -> frozenset[str]:
+def _technologies(signs: set[str]) -> frozenset[str]:
     by_sign = _table().by_sign
     return with_implied(one for sign in signs & by_sign.keys() for one in by_sign[sign])

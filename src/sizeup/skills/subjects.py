@@ -3,7 +3,7 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Collection, Iterator, Sequence, Set
 from functools import cache, lru_cache
 from typing import Literal, NamedTuple
 
@@ -25,8 +25,12 @@ _NEAR = 5  # words between the two sides of "a+b"
 _LEAD = 12  # words at the start of a description, where it says what the skill is
 _ACTIVITIES = ("bug", "feature")  # these lead only when no subject does
 _FILES_AS_WORDS = ("readme", "changelog", "dockerfile", "docker-compose")
+_NEUTRAL = "=neutral"  # the list of phrases whose words would mislead one at a time
 _CAMEL = re.compile("(?<=[a-z])(?=[A-Z])")
 _NEGATED = re.compile(r"\b(?:can'?t|cannot|won'?t|(?:do|does|did|is|are|was|should|could)n'?t)\b")
+
+NameWords = list[tuple[str, set[str]]]  # each word of a skill's name, with the subjects it names
+_Cues = dict[str, list[tuple[str, str, str]]]  # a first word, to each cue's subject, kind and text
 
 
 class Topic(NamedTuple):
@@ -39,13 +43,17 @@ class About(NamedTuple):
     """What a request is about."""
 
     topics: tuple[Topic, ...]  # its issue types, the leading one first
-    slight: Literal["slip", "chore"] | None  # it is only a typo, a rename or the like
+    slight: Literal["slip", "chore"] | None  # only a typo (slip), or a rename or bump (chore)
     subjects: dict[str, float]  # from 0 to 1, by how plain the evidence is
     evidence: dict[str, tuple[str, ...]]  # for each subject
 
     @property
     def issue_type(self) -> str:
         return self.topics[0].issue_type if self.topics else GENERAL
+
+    def topic_among(self, issue_types: Collection[str]) -> Topic | None:
+        """The first of its topics that is one of these."""
+        return next((topic for topic in self.topics if topic.issue_type in issue_types), None)
 
 
 class _Match(NamedTuple):
@@ -57,7 +65,8 @@ class _Match(NamedTuple):
 class _Table(NamedTuple):
     parents: dict[str, str]
     lists: dict[tuple[str, str], list[str]]  # the cues of each subject and kind
-    by_first_word: dict[str, list[tuple[str, str, str]]]  # to subject, kind and cue
+    cues: _Cues
+    names: _Cues  # only the cues that name a subject
     vocabulary: frozenset[str]
 
 
@@ -65,7 +74,9 @@ class _Table(NamedTuple):
 def _table() -> _Table:
     with open(os.path.join(os.path.dirname(__file__), "data/subjects.txt"), encoding="utf-8") as f:
         lines = [line for line in f if line.strip() and line[0] != "#"]
-    parents, lists, by_first_word = {}, {}, defaultdict(list)
+    parents, lists = {}, {}
+    cues: _Cues = {}
+    names: _Cues = {}
     subject = ""
     for line in lines:
         if line[0] != " ":
@@ -76,9 +87,12 @@ def _table() -> _Table:
         lists[subject, kind] = listed.split()
         for cue in lists[subject, kind] if kind != "packages" else ():
             for word in cue.lstrip("^").partition("+")[0].partition("_")[0].split("|"):
-                by_first_word[word].append((subject, kind, cue))
+                entry = (subject, kind, cue)
+                cues.setdefault(word, []).append(entry)
+                if kind == "names" or subject == _NEUTRAL:
+                    names.setdefault(word, []).append(entry)
     vocabulary = frozenset(words.split(" ".join(lines).replace("_", " ")))
-    return _Table(parents, lists, dict(by_first_word), vocabulary)
+    return _Table(parents, lists, cues, names, vocabulary)
 
 
 @cache
@@ -107,7 +121,7 @@ def of_project(signs: Set[str]) -> dict[str, bool]:
 def of_files(paths: Sequence[str]) -> set[str]:
     """The subjects that these files' names and folders name."""
     said = [word for path in paths for word in (*words.lowered(_CAMEL.sub(" ", path)), "")]
-    return {match.subject for match in _matches(said) if match.kind == "names"}
+    return {match.subject for match in _matches(said, _table().names)}
 
 
 def of_request(request: Request, likely_files: Sequence[str] = ()) -> About:
@@ -132,8 +146,8 @@ def _of_request(text: str, labels: tuple[str, ...], likeliest: str = "") -> Abou
     cues = _cues(headline, detail)
     if read.report:
         cues["bug"].setdefault("how it is put", _SURE / 4)
-    if (kind := _kind(likeliest)) in cues:
-        cues[kind][likeliest] = _SURE / 2
+    if (of_file := _field_of_file(likeliest)) in cues:
+        cues[of_file][likeliest] = _SURE / 2
     strengths = {subject: sum(found.values()) for subject, found in cues.items()}
     evidence = {
         subject: tuple(sorted(found, key=found.__getitem__, reverse=True)[:3])
@@ -156,26 +170,21 @@ def _of_request(text: str, labels: tuple[str, ...], likeliest: str = "") -> Abou
     return About(tuple(topics), None, subjects, evidence)
 
 
-def of_skill(name: str, description: str) -> dict[str, float]:
-    """A skill's subjects, from 0 to 1. Its name counts most, then how its description starts."""
+def in_description(description: str) -> dict[str, float]:
+    """The subjects that a skill's description names, with more weight for those at its start."""
     found: dict[str, float] = defaultdict(float)
-    for match in _matches(words.lowered(description)[:150]):
-        if match.kind == "names":
-            found[match.subject] += 0.4 if match.places[0] < _LEAD else 0.15
-    found = {subject: min(weight, 0.7) for subject, weight in found.items()}
-    for subject in {subject for _, named in in_name(name) for subject in named}:
-        found[subject] = 0.75 + found.get(subject, 0) / 2.8
-    return found
+    for match in _matches(words.lowered(description)[:150], _table().names):
+        found[match.subject] += 0.4 if match.places[0] < _LEAD else 0.15
+    return {subject: min(weight, 0.7) for subject, weight in found.items()}
 
 
-def in_name(name: str) -> list[tuple[str, set[str]]]:
-    """Each word of a skill's name, with the subjects that it names."""
+def in_name(name: str) -> NameWords:
     title = words.lowered(name)
     named: list[set[str]] = [set() for _ in title]
     # The longest phrase has its words to itself: "load testing" is not about testing.
     longest = [0] * len(title)
-    for match in sorted(_matches(title), key=lambda match: -len(match.places)):
-        if match.kind == "names" and all(longest[at] <= len(match.places) for at in match.places):
+    for match in sorted(_matches(title, _table().names), key=lambda match: -len(match.places)):
+        if all(longest[at] <= len(match.places) for at in match.places):
             for at in match.places:
                 longest[at] = len(match.places)
                 named[at].add(match.subject)
@@ -187,13 +196,15 @@ def _cues(headline: list[str], detail: list[str]) -> dict[str, dict[str, float]]
     cues: dict[str, dict[str, float]] = defaultdict(dict)
     for said, share in ((headline, 1.0), (detail, _DETAIL)):
         taken: dict[str, set[int]] = defaultdict(set)
-        matches = [match for match in _matches(said, opens=said is headline) if match[0][0] != "="]
+        found = _matches(said, _table().cues, opens=said is headline)
+        matches = [match for match in found if not match.subject.startswith("=")]
         # A word counts once for a subject, in the surest cue that holds it.
         for match in sorted(matches, key=lambda match: (match.kind == "hints", -len(match.places))):
-            threat = match[:2] == ("injection", "names")  # counts in full wherever it stands
-            worth = _SURE if threat else share * _SURE / (2 if match.kind == "hints" else 1)
             if match.kind == "hints" and said is detail and match.subject != "bug":
                 continue
+            worth = share * _SURE / (2 if match.kind == "hints" else 1)
+            if (match.subject, match.kind) == ("injection", "names"):
+                worth = 2 * _SURE  # "XSS" leaves no doubt, wherever it stands.
             for subject in {match.subject, field(match.subject)}:
                 if taken[subject].isdisjoint(match.places):
                     taken[subject].update(match.places)
@@ -204,42 +215,47 @@ def _cues(headline: list[str], detail: list[str]) -> dict[str, dict[str, float]]
     return cues
 
 
-def _matches(said: list[str], *, opens: bool = False) -> list[_Match]:
-    forms = [_forms(word) for word in said]
-    by_first_word = _table().by_first_word
+def _matches(said: list[str], cues: _Cues, *, opens: bool = False) -> list[_Match]:
+    """The cues that occur in `said`. With `opens`, it is the start of a request."""
+    forms = list(map(_forms, said))
     found = [
         _Match(subject, kind, places)
         for at, here in enumerate(forms)
         for form in here
-        for subject, kind, cue in by_first_word.get(form, ())
+        for subject, kind, cue in cues.get(form, ())
         if (cue[0] != "^" or (opens and not at)) and (places := _places(cue, forms, at))
     ]
-    neutral = {at for match in found if match.subject == "=neutral" for at in match.places}
-    return [m for m in found if m.places[1:] or m.places[0] not in neutral]
+    neutral = {at for match in found if match.subject == _NEUTRAL for at in match.places}
+    return [
+        match
+        for match in found
+        if match.subject != _NEUTRAL and (len(match.places) > 1 or match.places[0] not in neutral)
+    ]
 
 
 def _places(cue: str, forms: list[tuple[str, ...]], at: int) -> tuple[int, ...]:
     """Where the words of `cue` stand, if it starts at `at`."""
     first, *others = _parsed(cue)
-    if not _stands(first, forms, at):
+    if not _phrase_is_at(first, forms, at):
         return ()
     places = list(range(at, at + len(first)))
     for phrase in others:
         near = range(max(0, at - _NEAR), min(len(forms), at + len(first) + _NEAR))
-        start = next((n for n in near if n not in places and _stands(phrase, forms, n)), None)
+        start = next((n for n in near if n not in places and _phrase_is_at(phrase, forms, n)), None)
         if start is None:
             return ()
         places += range(start, start + len(phrase))
     return tuple(sorted(places))
 
 
-def _stands(phrase: list[frozenset[str]], forms: list[tuple[str, ...]], at: int) -> bool:
+def _phrase_is_at(phrase: list[frozenset[str]], forms: list[tuple[str, ...]], at: int) -> bool:
     here = forms[at : at + len(phrase)]
     return len(here) == len(phrase) and not any(map(frozenset.isdisjoint, phrase, here))
 
 
 @cache
 def _parsed(cue: str) -> list[list[frozenset[str]]]:
+    """A cue's phrases. Each is a list of words, and each word a set of alternatives."""
     phrases = cue.lstrip("^").split("+")
     return [[frozenset(word.split("|")) for word in phrase.split("_")] for phrase in phrases]
 
@@ -274,6 +290,7 @@ def _parts(word: str) -> Iterator[str]:
 
 
 def _tasks(headline: list[str]) -> list[list[str]]:
+    """Splits "fix a typo and add a test" into its two tasks."""
     tasks: list[list[str]] = []
     for at, word in enumerate(headline):
         if not tasks or (word in listed("further") and headline[at - 1] in ("and", "then")):
@@ -283,7 +300,7 @@ def _tasks(headline: list[str]) -> list[list[str]]:
 
 
 def _slight(task: list[str]) -> Literal["slip", "chore"] | None:
-    matches = _matches(task)
+    matches = _matches(task, _table().cues)
     if any(match.subject == "=grave" for match in matches):
         return None
     # Further in, the word is the subject of other work: "add a dialog to rename a file".
@@ -295,7 +312,7 @@ def _slight(task: list[str]) -> Literal["slip", "chore"] | None:
     return "chore" if chore and (not making or chore in ("comment", "gitignore")) else None
 
 
-def _kind(path: str) -> str:
+def _field_of_file(path: str) -> str:
     if file_kinds.is_frontend(path):
         return "frontend"
     if file_kinds.is_schema(path):

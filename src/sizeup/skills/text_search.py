@@ -24,12 +24,12 @@ IMPACT_BITS = 8
 MAX_IMPACT = (1 << IMPACT_BITS) - 1
 
 _REQUEST_CHARACTERS = 6000
-_SECOND_LOOK = 20
+_RESCORED = 20  # the best skills, whose bodies are searched for the request's phrases
 _HALF = 13.5  # the sum that scores 0.5
 _BODY_CHARACTERS = 60_000
 _LEAD_TERMS = 15
 _K1 = 1.2
-_DISOWNED = r"(?:not using|instead of|rather than) [^.,;\n]*"
+_REJECTED_ALTERNATIVE = r"(?:not using|instead of|rather than) [^.,;\n]*"
 # What a skill says that it is not for would otherwise read as a match.
 _EXCLUDING_CLAUSE = (
     r"(?i)\b(?:do not|don't|never|not) (?:use|trigger|invoke|activate|load|for|intended|when)\b"
@@ -48,7 +48,7 @@ Ranking = tuple[list[float], list[list[float]]]
 def key(field: int, term: int) -> int:
     """The 32-bit key of a term's or a pair's postings in one field.
 
-    Most keys are the text's, so indexing is spared a sum for each of those.
+    Most keys belong to the TEXT field, so there the term is its own key, which is quickest.
     """
     return term if field == TEXT else (term + field + 1) % 0xFFFFFFFB
 
@@ -57,7 +57,7 @@ class Query:
     """What a request asks about. Its first words count most; its code and its asides do not."""
 
     def __init__(self, text: str) -> None:
-        prose = re.sub(_DISOWNED, " ", reading.read(text).prose[:_REQUEST_CHARACTERS])
+        prose = re.sub(_REJECTED_ALTERNATIVE, " ", reading.read(text).prose[:_REQUEST_CHARACTERS])
         encoded = encode(prose) or encode(text[:_REQUEST_CHARACTERS])
         terms = _singles(encoded)
         first, early = terms[:10], terms[:30]
@@ -91,7 +91,7 @@ def rank(
         and a * sqrt(name) + b * sqrt(about) + c * sqrt(lead) + d * sqrt(text) + e * sqrt(pairs)
         for name, about, lead, text, pairs, _ in zip(*fields, strict=True)
     ]
-    best = [number for number in ordered(sums)[:_SECOND_LOOK] if sums[number]]
+    best = [number for number in ordered(sums)[:_RESCORED] if sums[number]]
     if not best:
         return sums, fields
 
@@ -118,7 +118,7 @@ def score(total: float) -> float:
     return total / (total + _HALF)
 
 
-def fitting(skills: int) -> float:
+def score_beyond_chance(skills: int) -> float:
     """The score from which a match is no accident. More skills make lucky matches likelier."""
     return 0.39 + 0.016 * log(max(skills, 1))
 
