@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from sizeup.checks.ci import documents, expressions, path_filters
+from sizeup.checks.ci import expressions, path_filters, yaml_files
 from sizeup.checks.ci.expressions import Assumed, Partial, Pending, known_in_part
 from sizeup.checks.manifests import Tree
 from sizeup.records import table
@@ -87,8 +87,8 @@ def action_result(step_id: str, uses: str, given: Mapping[str, str], tree: Tree)
 def _path_filters(written: str, tree: Tree) -> dict[str, Pending]:
     """Each filter that is plain enough, as a call of our own function `changed`."""
     try:
-        filters = documents.load(written if ":" in written else tree.text("", written))
-    except documents.Unreadable:
+        filters = yaml_files.load(written if ":" in written else tree.text("", written))
+    except yaml_files.Unreadable:
         return {}
     outputs = {}
     for name, listed in table(filters).items():

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from sizeup.checks.ci import documents, expressions, github_contexts, known_actions
+from sizeup.checks.ci import expressions, github_contexts, known_actions, yaml_files
 from sizeup.checks.ci.expressions import STATUS, Contexts, Partial, Pending
 from sizeup.checks.ci.written import NOT_FOR_THIS_RUN, Fate, WrittenStep
 from sizeup.checks.manifests import Tree, is_inside, items, join
@@ -162,11 +162,11 @@ class StepReader:
     ) -> Any:
         uses, tree = str(step["uses"]), self._tree
         try:
-            action = documents.load(
+            action = yaml_files.load(
                 tree.text(folder, tree.first(folder, "action.yml", "action.yaml"))
             )
             problem = "it is an action that is not made of steps"
-        except documents.Unreadable as error:
+        except yaml_files.Unreadable as error:
             action, problem = None, str(error)
         if len(scope.place) > MAX_DEPTH or self._budget < 0:
             action, problem = None, "its actions are nested too deeply, or hold too many steps"

@@ -12,7 +12,6 @@ from typing import Any
 import msgspec
 
 from sizeup.checks.ci import (
-    documents,
     expressions,
     github_contexts,
     github_steps,
@@ -21,6 +20,7 @@ from sizeup.checks.ci import (
     path_filters,
     purposes,
     written,
+    yaml_files,
 )
 from sizeup.checks.ci.expressions import Contexts, Pending
 from sizeup.checks.ci.github_steps import Scope, StepReader
@@ -59,10 +59,10 @@ def jobs(tree: Tree) -> Iterator[WrittenJob]:
             continue
         path = join(FOLDER, name)
         try:
-            workflow = documents.load(tree.text("", path))
+            workflow = yaml_files.load(tree.text("", path))
             if call := _trigger(workflow, name, tree):
                 yield from _WorkflowReader(tree).read(path, workflow, call)[0]
-        except documents.Unreadable as error:
+        except yaml_files.Unreadable as error:
             yield written.unread(path, path, str(error))
 
 
@@ -162,7 +162,7 @@ class _WorkflowReader:
     def _spend(self) -> None:
         self._budget -= 1
         if self._budget < 0:
-            raise documents.Unreadable(f"it holds more than {MAX_JOBS:,} jobs")
+            raise yaml_files.Unreadable(f"it holds more than {MAX_JOBS:,} jobs")
 
     def _variant(self, source: str, job: Mapping[str, Any], call: _Call) -> tuple[WrittenJob, Any]:
         contexts = dict(call.contexts)
@@ -208,7 +208,7 @@ class _WorkflowReader:
         uses = str(job["uses"])
         path = join("", uses[2:])
         local = uses.startswith(("./", "$/")) and call.depth < MAX_DEPTH
-        workflow = documents.load(self._tree.text("", path)) if local else None
+        workflow = yaml_files.load(self._tree.text("", path)) if local else None
         if not workflow:
             one = written.unread(uses, source, "it is a workflow that is kept elsewhere")
             one = msgspec.structs.replace(one, titles=call.titles, after_merge=call.after_merge)
@@ -231,9 +231,9 @@ def _in_order(needs: Mapping[str, list[str]]) -> list[str]:
     try:
         TopologicalSorter(needs).prepare()
     except CycleError as error:
-        raise documents.Unreadable("its jobs need each other in a circle") from error
+        raise yaml_files.Unreadable("its jobs need each other in a circle") from error
     if len(needs) > MAX_JOBS:
-        raise documents.Unreadable(f"it holds more than {MAX_JOBS:,} jobs")
+        raise yaml_files.Unreadable(f"it holds more than {MAX_JOBS:,} jobs")
     ordered: dict[str, None] = {}
     while len(ordered) < len(needs):
         ready = (n for n in needs if n not in ordered and all(e in ordered for e in needs[n]))

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from sizeup.checks import shell
-from sizeup.checks.ci import documents, expressions, gitlab_rules, matrices, path_filters, written
+from sizeup.checks.ci import expressions, gitlab_rules, matrices, path_filters, written, yaml_files
 from sizeup.checks.ci.written import WrittenJob, WrittenStep
 from sizeup.checks.manifests import Tree, items, join, strings
 from sizeup.checks.steps import CiStep, Job
@@ -45,7 +45,7 @@ def jobs(tree: Tree) -> Iterator[WrittenJob]:
         for name in ordered:
             needs = [job.job.name for n in _sources(name, found, made) for job in made[n]]
             made[name] = list(_variants(name, found[name], config, tuple(needs)))
-    except documents.Unreadable as error:
+    except yaml_files.Unreadable as error:
         yield written.unread(FILE, FILE, str(error))
         return
     for label in elsewhere:
@@ -56,8 +56,8 @@ def jobs(tree: Tree) -> Iterator[WrittenJob]:
 def _with_includes(tree: Tree, path: str, seen: set[str], elsewhere: list[str]) -> dict[str, Any]:
     seen.add(path)
     if len(seen) > MAX_FILES:
-        raise documents.Unreadable(f"it includes more than {MAX_FILES} files")
-    own = table(documents.load(tree.text("", path)))
+        raise yaml_files.Unreadable(f"it includes more than {MAX_FILES} files")
+    own = table(yaml_files.load(tree.text("", path)))
     config: dict[str, Any] = {}
     for entry in items(own.get("include")):
         local = entry if isinstance(entry, str) and "://" not in entry else at(entry, "local")
@@ -97,7 +97,7 @@ def _extended(
 def _spend(budget: list[int], depth: int) -> None:
     budget[0] -= 1
     if depth > MAX_DEPTH or budget[0] < 0:
-        raise documents.Unreadable("its jobs refer to each other in a circle, or too often")
+        raise yaml_files.Unreadable("its jobs refer to each other in a circle, or too often")
 
 
 def _resolved(config: Mapping[str, Any], name: str) -> dict[str, Any]:
@@ -106,7 +106,7 @@ def _resolved(config: Mapping[str, Any], name: str) -> dict[str, Any]:
 
     def flat(value: Any, depth: int = 0) -> Iterator[Any]:
         _spend(budget, depth)
-        if isinstance(value, documents.Reference):
+        if isinstance(value, yaml_files.Reference):
             owner, *keys = strings(value) or [""]
             yield from flat(at(_extended(config, owner, budget), *keys), depth + 1)
         elif isinstance(value, list):
@@ -152,7 +152,7 @@ def _variants(
         try:
             variants = [variant for entry in listed for variant in matrices.expand(entry)]
         except matrices.TooLarge as error:
-            raise documents.Unreadable(f"the matrix of {name} is too large") from error
+            raise yaml_files.Unreadable(f"the matrix of {name} is too large") from error
         # Each value is a variable, which any program may read.
         groups = matrices.groups(variants[:MAX_VARIANTS], "toJSON(matrix)", lambda variant: 0)
         shards = [(suffix, nearest) for suffix, (nearest, *_) in groups]
