@@ -132,7 +132,7 @@ def read(text: str) -> Analysis:
     votes = {name.lower(): vote.verdict for name, vote in reply.generated_skill_verdict.items()}
     conventions = tuple(
         Convention(
-            rule_file.scoped(harmless(point.rule), point.paths, point.stages),
+            rule_file.scoped(harmless(point.rule), point.paths, _stages(point)),
             point.correction,
             point.repeats,
             point.replaces,
@@ -141,3 +141,8 @@ def read(text: str) -> Analysis:
         if point.kind == "convention"
     )
     return Analysis(judgements, notes, votes, conventions, tuple(reply.misleading_rules))
+
+
+def _stages(point: _Point) -> list[str]:
+    """Whatever the review holds a change to, the builder should have been told."""
+    return [] if "review" in point.stages else point.stages

@@ -66,6 +66,8 @@ class Board:
             if outcome.started and not outcome.skipped:
                 done = f"{len(self.outcomes):>{len(str(self.total))}}/{self.total}  "
                 self.print(report.status(outcome), (done, "dim"), outcome.result.title)
+                for line in outcome.result.learned:
+                    self.print((name("learned"), "dim"), line)
             if self._as_json:
                 terminal.out_json(report.as_data(outcome))
 
