@@ -88,7 +88,7 @@ def _setup_steps(tree: Tree, package: Package) -> list[CiStep]:
     command = LANGUAGES[package.language].usual_install(tree, package)
     if not command:
         return []
-    return [CiStep(command=command, folder=package.folder, source=_source(package), role="setup")]
+    return [CiStep(command=command, folder=package.folder, source=package.source, role="setup")]
 
 
 def usual_jobs(tree: Tree) -> list[Job]:
@@ -98,15 +98,11 @@ def usual_jobs(tree: Tree) -> list[Job]:
         setup = _setup_steps(tree, package)
         for commands in LANGUAGES[package.language].usual_checks(tree, package):
             steps = [
-                CiStep(command=command, folder=folder, source=_source(package))
+                CiStep(command=command, folder=folder, source=package.source)
                 for command, folder in commands
             ]
             jobs.append(Job(name=str(steps[-1]), steps=(*setup, *steps)))
     return jobs
-
-
-def _source(package: Package) -> str:
-    return join(package.folder, package.manifest) if package.manifest else "the test files"
 
 
 def is_install(command: str) -> bool:
@@ -131,13 +127,27 @@ def _starts(pattern: str, line: str) -> bool:
     return bool(pattern and re.match(rf"(?:\S*/)?(?:{pattern})(?= |$)", line))
 
 
+def installs_dependencies(command: str) -> bool:
+    """Whether a set-up step installs the project's dependencies, and not only a tool."""
+    return any(re.search(one.installs_dependencies, command) for one in installed_by(command))
+
+
 def may_download(command: str) -> bool:
     """Whether a step names a program that installs packages, or fetches those that it lacks."""
-    patterns = (
-        pattern for one in LANGUAGES.values() for pattern in (one.installers, one.downloaders)
-    )
-    anywhere = rf"(?<![\w.-])(?:{'|'.join(filter(None, patterns))})(?![\w-])"
-    return bool(re.search(anywhere, command, re.MULTILINE))
+    return any(_names_an_installer(command, language) for language in LANGUAGES.values())
+
+
+def _names_an_installer(command: str, language: Language) -> bool:
+    patterns = "|".join(filter(None, (language.installers, language.downloaders)))
+    return bool(patterns and re.search(rf"(?m)(?<![\w.-])(?:{patterns})(?![\w-])", command))
+
+
+def used_by(job: Job, tree: Tree) -> list[Language]:
+    """The languages whose tools a job may start."""
+    commands = "\n".join(step.command for step in job.steps)
+    named = [one for one in LANGUAGES.values() if _names_an_installer(commands, one)]
+    in_project = {package.language for package in packages(tree)}
+    return [one for one in LANGUAGES.values() if one in named or one.name in in_project]
 
 
 def formatter_for(command: str, tree: Tree | None = None, folder: str = "") -> str | None:

@@ -31,5 +31,7 @@ LANGUAGE = Language(
     downloaders=r"go (?:build|test|vet|run|mod|get|install|generate|tool|list)|golangci-lint",
     formatters={r".*\b(gofmt|gofumpt|goimports)((?: -s)?) -[ld]\b.*": r"\1\2 -w ."},
     versions=Versions("go", ("go", "version"), ("~/sdk/go*/bin", "/usr/lib/go-*/bin")),
+    installs_dependencies="go mod download",
+    settings="GO",
     variables=_variables,
 )

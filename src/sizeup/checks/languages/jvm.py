@@ -31,9 +31,8 @@ def _variables(site: Site) -> dict[str, str]:
         users = os.path.expanduser("~/.m2/repository")
         options = f"-Dmaven.repo.local={site.home}/repository -Dmaven.repo.local.tail={users}"
         found["MAVEN_OPTS"] = _extended("MAVEN_OPTS", options)
-    java = shutil.which("java", path=site.path)
-    if java and java != shutil.which("java"):  # CI names a version, and it was found elsewhere.
-        found["JAVA_HOME"] = os.path.dirname(os.path.dirname(java))
+    if site.program and site.program != shutil.which("java"):
+        found["JAVA_HOME"] = os.path.dirname(os.path.dirname(site.program))
     return found
 
 
@@ -60,6 +59,7 @@ LANGUAGE = Language(
             "~/.sdkman/candidates/java/*/bin",
             "/Library/Java/JavaVirtualMachines/*/Contents/Home/bin",
         ),
+        significant_parts=1,
     ),
     variables=_variables,
 )

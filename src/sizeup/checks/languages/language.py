@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from sizeup import process
-from sizeup.checks.manifests import Tree
+from sizeup.checks.manifests import Tree, join
 from sizeup.checks.steps import CiStep, Job
 
 
@@ -13,6 +13,11 @@ class Package(NamedTuple):
     folder: str
     manifest: str  # its file's name, or "" for source files that have none
     members: tuple[str, ...] = ()  # the folders of the packages that are installed with it
+
+    @property
+    def source(self) -> str:
+        """Where its usual commands are said to come from."""
+        return join(self.folder, self.manifest) if self.manifest else "the test files"
 
 
 class Usual(NamedTuple):
@@ -27,12 +32,14 @@ class Site(NamedTuple):
 
     tree: Tree  # the workspace's files
     checkout: Tree  # the user's own
+    packages: list[Package]  # those of this language
     job: Job
     steps: tuple[CiStep, ...]  # the job's set-up steps that install here
+    settings: dict[str, str]  # the job's variables that the language's installers obey
+    from_ci: bool  # whether the job names all that it needs, as one that CI runs must
+    program: str | None  # the version of the tool that CI names, if the machine has it
     home: str  # a folder outside the tree, for what CI would install on its machine
-    from_ci: bool  # whether the job says all that it needs, as one that CI runs must
-    path: str  # where programs are looked for
-    run: Callable[[Sequence[str]], process.Exit]  # runs a program in the workspace's sandbox
+    run: Callable[[Sequence[str], str], process.Exit]  # runs a program in a folder of the tree
 
     @property
     def commands(self) -> str:
@@ -47,6 +54,7 @@ class Versions(NamedTuple):
     command: tuple[str, ...]  # prints the version
     # Patterns for the folders that hold the program. A version stands in each one's path.
     folders: tuple[str, ...] = ()
+    significant_parts: int = 2  # of its number: any Python 3.12.x will do for 3.12.1
 
 
 class Language(NamedTuple):
@@ -76,14 +84,22 @@ class Language(NamedTuple):
     # Installing
     versions: Versions | None = None
     one_install_for_each_job: bool = False  # whatever the folders in which its steps run
-    # Its PATH names only the folders that go in front.
+    # A regular expression for the installers that fetch the project's dependencies, and not tools.
+    installs_dependencies: str = ""
+    settings: str = "(?!)"  # and one for the names of the variables that installers obey
+    # And one for the files after whose change an install may be repeated without being removed.
+    source_files: str = "(?!)"
+    # What keeps the job's tools apart from the user's. Its PATH goes in front of theirs.
     variables: Callable[[Site], dict[str, str]] = lambda site: {}
-    # Fills the empty `home` before any step runs.
-    prepare: Callable[[Site], None] = lambda site: None
-    # Puts the user's packages in place, if they are just what the step would install.
+    prepare: Callable[[Site], None] | None = None  # fills the empty `home` before any step runs
+    # What `prepare` takes from the machine: each thing's name, and its present state.
+    draws_on: Callable[[Site], dict[str, str]] = lambda site: {}
+    # Whether a copy of another workspace's install will do. It holds nothing of the home folder.
+    can_copy: Callable[[Site], bool] = lambda site: False
+    # Puts the user's packages in place of a step, if they are just what it would install.
     borrow: Callable[[Site, CiStep], bool] = lambda site, step: False
-    # The same for a step that could not reach its index. Here it is enough that they fit.
-    stand_in: Callable[[Site, CiStep], bool] = lambda site, step: False
+    # The same for a step that could not reach its index. It is given a way to run the step again.
+    stand_in: Callable[[Site, CiStep, Callable[[], bool]], bool] = lambda site, step, again: False
     # Whether installing may read more than the dependency files. It is asked only on a system
     # that cannot show what a step reads.
     reads_source: Callable[[Site], bool] = lambda site: False

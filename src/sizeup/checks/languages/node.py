@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from graphlib import CycleError, TopologicalSorter
 
+from sizeup.checks.languages import node_modules
 from sizeup.checks.languages.language import Language, Package, Usual, Versions
 from sizeup.checks.manifests import Tree, join, strings
 from sizeup.records import at, table
@@ -20,7 +21,6 @@ _LOCKS = {
     "npm-shrinkwrap.json": "npm",
 }
 _DEPENDENCIES = ("dependencies", "devDependencies", "peerDependencies", "optionalDependencies")
-_INSTALL_SCRIPTS = ("preinstall", "install", "postinstall", "prepublish", "prepare")
 # The names of the scripts that do each kind of check. The first that a package has is taken.
 _SCRIPTS = {
     "format": (r"(?:format|fmt|prettier|style)[:_-]?check", r"check[:_-]?(?:format(?:ting)?|fmt)"),
@@ -69,7 +69,7 @@ def manager(tree: Tree, folder: str) -> str:
 def _install(tree: Tree, package: Package) -> str | None:
     folder = package.folder
     needs = any(table(_manifest(tree, folder), group) for group in _DEPENDENCIES)
-    has_scripts = not _scripts(tree, folder).keys().isdisjoint(_INSTALL_SCRIPTS)
+    has_scripts = not _scripts(tree, folder).keys().isdisjoint(node_modules.INSTALL_SCRIPTS)
     if not (needs or has_scripts or package.members):
         return None
     name, lock = manager(tree, folder), _lock(tree, folder)
@@ -233,5 +233,15 @@ LANGUAGE = Language(
             "~/.volta/tools/image/node/*/bin",
             "~/.asdf/installs/nodejs/*/bin",
         ),
+        significant_parts=1,
     ),
+    installs_dependencies=r"(?m)^(?!.*(?: -g\b|--global|corepack)).*\b(?:npm|pnpm|yarn|bun)\b",
+    settings=r"(?i)NODE_ENV$|NPM_CONFIG_|YARN_|PNPM_",
+    variables=node_modules.variables,
+    prepare=node_modules.prepare,
+    draws_on=node_modules.draws_on,
+    can_copy=node_modules.can_copy,
+    borrow=node_modules.borrow,
+    stand_in=node_modules.stand_in,
+    reads_source=node_modules.reads_source,
 )

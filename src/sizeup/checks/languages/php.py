@@ -1,6 +1,6 @@
 """PHP, with Composer."""
 
-from sizeup.checks.languages.language import Language, Package, Site, Usual, Versions, each_alone
+from sizeup.checks.languages.language import Language, Package, Usual, Versions, each_alone
 from sizeup.checks.manifests import Tree
 from sizeup.records import table
 
@@ -31,10 +31,6 @@ def _checks(tree: Tree, package: Package) -> list[list[Usual]]:
     return each_alone(package, *commands)
 
 
-def _reads_source(site: Site) -> bool:
-    return True  # The autoloader's map of classes is made from it.
-
-
 LANGUAGE = Language(
     name="php",
     manifests=r"composer\.json",
@@ -44,5 +40,7 @@ LANGUAGE = Language(
     installers=r"composer (?:install|update|i)",
     formatters={r"(php-cs-fixer fix\b.*?) --dry-run\b": r"\1", r"(pint\b.*?) --test\b": r"\1"},
     versions=Versions("php", ("php", "--version")),
-    reads_source=_reads_source,
+    settings="COMPOSER",
+    can_copy=lambda site: True,
+    reads_source=lambda site: True,  # The autoloader's map of classes is made from it.
 )

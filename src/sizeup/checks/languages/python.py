@@ -6,8 +6,9 @@ import shlex
 import shutil
 
 from sizeup import file_kinds
-from sizeup.checks.languages.language import Language, Package, Usual, Versions
-from sizeup.checks.manifests import Tree, items, strings
+from sizeup.checks.languages import python_environment, python_requirements
+from sizeup.checks.languages.language import Language, Package, Site, Usual, Versions
+from sizeup.checks.manifests import Tree, strings
 from sizeup.records import at, table
 
 _TEST_FILE = re.compile(r"(?:.*/)?(?:tests?|test_[^/]*|[^/]*_test)\.py")
@@ -53,10 +54,13 @@ def _install(tree: Tree, package: Package) -> str | None:
     pyproject = table(tree.data(folder, "pyproject.toml"))
     extras = [n for n in _GROUPS if n in table(pyproject, "project", "optional-dependencies")]
     groups = [n for n in _GROUPS if n in table(pyproject, "dependency-groups")]
+    uses_pytest = any("pytest" in command for command in _test_commands(tree, folder))
     if tree.first(folder, "uv.lock") and shutil.which("uv"):
         options = [f"--extra {name}" for name in extras]
         options += [f"--group {name}" for name in groups if name != "dev"]
         options += ["--all-packages"] if package.members else []
+        lacks_pytest = uses_pytest and 'name = "pytest"' not in tree.text(folder, "uv.lock")
+        options += ["&& uv pip install pytest"] if lacks_pytest else []
         return " ".join(["uv sync --locked", *options])
     for lock, command in (
         ("poetry.lock", "poetry install --no-interaction"),
@@ -74,20 +78,10 @@ def _install(tree: Tree, package: Package) -> str | None:
         words += strings(at(pyproject, "project", "dependencies"))
         for extra in extras:
             words += strings(at(pyproject, "project", "optional-dependencies", extra))
-    words += _in_groups(table(pyproject, "dependency-groups"), groups)
-    if any("pytest" in command for command in _test_commands(tree, folder)):
-        words.append("pytest")
+    words += python_requirements.in_groups(tree, folder, groups)
+    words += ["pytest"] if uses_pytest else []
     words = [word for i, word in enumerate(words) if word == "-r" or word not in words[:i]]
     return f"{interpreter()} -m pip install {shlex.join(words)}" if words else None
-
-
-def _in_groups(known: dict[str, object], names: list[str]) -> list[str]:
-    """The requirements of dependency groups, and of those that they include."""
-    names = list(names)
-    for name in names:
-        included = strings([at(item, "include-group") for item in items(known.get(name))])
-        names += [other for other in included if other not in names]
-    return [line for name in names for line in strings(known.get(name))]
 
 
 def _checks(tree: Tree, package: Package) -> list[list[Usual]]:
@@ -152,6 +146,16 @@ def _unittest_commands(tree: Tree, folder: str, names: list[str]) -> list[str]:
     return [f"{interpreter()} -m unittest discover{start}{pattern}" for start in sorted(starts)]
 
 
+def _reads_source(site: Site) -> bool:
+    """An editable install of plain Python reads none."""
+    for step in site.steps:
+        asked = python_requirements.asked_by(site.tree, step)
+        editable = re.search(r" (?:-e|--editable|sync)\b|poetry|pdm", step.command)
+        if asked.builds or ".whl" in step.command or (asked.projects and not editable):
+            return True
+    return False
+
+
 LANGUAGE = Language(
     name="python",
     manifests=r"pyproject\.toml|setup\.(?:py|cfg)|requirements\.txt|Pipfile|pytest\.ini|manage\.py",
@@ -176,4 +180,14 @@ LANGUAGE = Language(
         ("~/.pyenv/versions/*/bin", "~/.local/share/uv/python/*/bin"),
     ),
     one_install_for_each_job=True,
+    installs_dependencies=r" (?:-r|--requirement|-e|--group|sync|['\"]?\.)|(?:poetry|pdm|pipenv) i",
+    settings=r"(?:PIP|UV|POETRY|PDM)_",
+    source_files=r"(?!(?:.*/)?setup\.py).*(?:\.(?:pyi?|md|rst)|/)",
+    variables=python_environment.variables,
+    prepare=python_environment.prepare,
+    draws_on=python_environment.draws_on,
+    can_copy=lambda site: True,
+    borrow=python_environment.borrow,
+    stand_in=python_environment.stand_in,
+    reads_source=_reads_source,
 )

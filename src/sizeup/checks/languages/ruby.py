@@ -44,5 +44,7 @@ LANGUAGE = Language(
         ("~/.rbenv/versions/*/bin", "~/.rubies/*/bin", "~/.rvm/rubies/*/bin"),
     ),
     one_install_for_each_job=True,
+    installs_dependencies="bundle",
+    settings="BUNDLE_",
     variables=_variables,
 )

@@ -56,5 +56,6 @@ LANGUAGE = Language(
     installers=r"cargo (?:fetch|b?install(?!.* --path))",
     downloaders=r"cargo",
     formatters={r"(cargo(?: \+\S+)? fmt\b.*?) --check\b": r"\1"},
+    installs_dependencies="cargo fetch",
     variables=_variables,
 )
