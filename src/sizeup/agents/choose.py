@@ -50,7 +50,8 @@ class Abilities(msgspec.Struct, frozen=True, kw_only=True):
         if self.agent == "command" or call.access == "none":
             return ""  # the user's own program sets its own bounds
         if self.sandboxed:
-            return wording("run-anything")
+            limited = self.agent == "claude" and call.access == "write"
+            return " ".join(map(wording, ["run-anything", *(["long-commands"] if limited else [])]))
         if self.agent == "codex":
             return ""  # it has no list of commands
         commands = ", ".join(f"`{start}`" for start in allowed_commands(call, self.allow))
@@ -115,8 +116,12 @@ def abilities(settings: Settings, stage: str) -> Abilities:
 
 def can_continue(settings: Settings, call: Call) -> bool:
     """Whether the stage's agent can take up `call.conversation`, as far as can be told before."""
-    agent, _ = for_stage(settings, call.stage)
-    return call.conversation is not None and agent.can_continue(call.conversation, call)
+    agent, model = for_stage(settings, call.stage)
+    if call.conversation is None:
+        return False
+    # A program may resume on the conversation's own model, and its default cannot be asked for.
+    needs_the_default = call.conversation.model and not (call.model or model)
+    return not needs_the_default and agent.can_continue(call.conversation, call)
 
 
 def on_subscription(settings: Settings, stage: str = "build", checkout: str | None = None) -> bool:

@@ -130,6 +130,7 @@ def carried_on(
         agent=agent,
         id=session,
         folder=call.cwd,
+        model=call.model,
         cost_usd=before.cost_usd + (cost or 0),
         context_tokens=size or before.context_tokens,
         window_tokens=window or before.window_tokens,

@@ -22,6 +22,7 @@ class Conversation(msgspec.Struct, frozen=True, kw_only=True):
     agent: str
     id: str
     folder: str  # where its latest turn worked
+    model: str | None = None  # the one that its latest turn asked for
     cost_usd: float = 0  # of all its turns so far, with those that it was forked from
     context_tokens: int = 0  # the size of its latest request and answer; 0 if unknown
     window_tokens: int = 0  # the most that its model takes; 0 if unknown

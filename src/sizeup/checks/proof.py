@@ -30,14 +30,7 @@ QUICK_SUITE_SECONDS = 10
 MAX_HALVINGS = 16  # of a set of spoiled files, when a check objects without naming one
 ADD_A_CHECK = "Run `sizeup init`, or name a check with --check or `checks` in sizeup.toml."
 
-_ABOUT_PROSE = (
-    r"(?i)\b(?:readme|docs?|document\w*|docstrings?|javadoc|jsdoc|comments?|typos?|spell\w*"
-    r"|grammar|wording|reword|rephrase|prose|change ?log|licen[cs]e|copyright|notes?|guide|manual"
-    r"|tutorial|links?|badges?|explain|describe|clarify|mention|translat\w+|logo|image|icon"
-    r"|screenshot|contribut\w+|authors?|sentence|paragraph|heading)\b|\.(?:md|rst|txt)\b"
-)
 _TESTS_TYPES = r"(?i)(?<![a-z])(?:typing|types?|typecheck\w*|mypy|pyright|test-d)(?![a-z])"
-_NEXT_DEMAND = r"(?i)(?:,| and| then|;) (?=(?:fix|add|implement|make|update|support|remove)\b)"
 
 
 class Proof(msgspec.Struct, frozen=True, kw_only=True):
@@ -55,17 +48,7 @@ class Proof(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def of_prose(request: Request | None, files: Sequence[File]) -> Proof:
-    if not request or _asks_for_prose(request, files):
-        return Proof(evidence="prose")
-    paths = a_few([file.path for file in files])
-    doubt = f"The request seems to ask for behaviour, but only prose changed, in {paths}."
-    return Proof(evidence="prose", review=(doubt,))
-
-
-def _asks_for_prose(request: Request, files: Sequence[File]) -> bool:
-    names = [os.path.basename(file.path) for file in files if not file.is_program]
-    demands = re.split(_NEXT_DEMAND, request.text.partition("\n")[0][:1000])
-    return all(re.search(_ABOUT_PROSE, d) or any(n in d for n in names) for d in demands)
+    return Proof(evidence="prose", change="prose")
 
 
 class Prover:
@@ -116,19 +99,35 @@ class Prover:
         if bent:
             doubt = f"What existing tests expect was changed in {a_few(bent)}."
         elif pinned or (not source and self._tests):
-            return Proof(evidence="tested", notes=notes)
+            passing = self._passing()
+            added = [
+                name for names in code_changes.new_tests(self._files).values() for name in names
+            ]
+            return Proof(
+                evidence="tested",
+                notes=notes,
+                change="code" if source else "tests",
+                passing=tuple(passing),
+                new_tests=tuple(
+                    t for t in passing if any(_letters(n) in _letters(t) for n in added)
+                ),
+                fail_without=(pinned.failures or (pinned.command,)) if pinned else (),
+            )
         else:
             doubt = "The checks see the change, but no test was found that fails without it."
         return Proof(review=(doubt,), notes=notes)
 
-    def _tests_that_never_ran(self, failed_without: Sequence[str]) -> dict[str, str]:
-        """Changed test files that did not run, each with the words for what was missed."""
-        ran = [
+    def _passing(self) -> list[str]:
+        return [
             test
             for check in self._suites
             for test, outcome in self._passed[check].tests.items()
             if outcome == "passed"
         ]
+
+    def _tests_that_never_ran(self, failed_without: Sequence[str]) -> dict[str, str]:
+        """Changed test files that did not run, each with the words for what was missed."""
+        ran = self._passing()
         added, idle, doubtful = code_changes.new_tests(self._files), {}, []
         places = {test.partition("::")[0] for test in ran}
         if not ran:  # The runner names only the tests that fail.

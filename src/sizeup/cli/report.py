@@ -10,6 +10,7 @@ import msgspec
 
 from sizeup.cli import terminal
 from sizeup.cli.progress import NAME_WIDTH, name
+from sizeup.pipeline.requirements import Assessed
 from sizeup.pipeline.result import EVIDENCE, RunResult
 from sizeup.text import count, duration, money
 
@@ -48,9 +49,13 @@ def show(result: RunResult, folder: str) -> None:
     rows = {
         "question" if result.paused_for == "question" else "why": _why(result).splitlines(),
         "gaps": result.gaps,
-        "agent": () if answered else _wrapped(result.summary),
+        "asked": [f"{one.evidence:8}  {one.describe()}" for one in _departures_first(result)],
+        "chose": result.choices,
+        "agent": () if answered or len(result.requirements) > 1 else _wrapped(result.summary),
         "files": _files(result),
         "checks": [f"{command}: {verdict}" for command, verdict in result.checks.items()],
+        "not run": [f"{one.step}: {one.reason}" for one in result.not_run],
+        "older": [f"{one} fails without this change too" for one in result.old_failures],
         "evidence": [result.evidence and f"{result.evidence}: {EVIDENCE[result.evidence]}"],
         "commits": [f"{commits} on {result.branch}" if result.branch else commits],
         "saved": [result.saved_ref and f"{result.saved_ref}; see `sizeup show {result.id} --diff`"],
@@ -65,6 +70,10 @@ def show(result: RunResult, folder: str) -> None:
         for number, line in enumerate(filter(None, lines)):
             heading = (name("" if number else label), "dim")
             terminal.out(heading, (line, "bold") if label == "next" else line)
+
+
+def _departures_first(result: RunResult) -> list[Assessed]:
+    return sorted(result.requirements, key=lambda one: one.evidence != "departed")
 
 
 def _status(result: RunResult) -> str:

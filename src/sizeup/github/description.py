@@ -4,7 +4,7 @@ Only our own line may close an issue, and no line may mention anyone.
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import msgspec
 
@@ -27,9 +27,11 @@ from sizeup.workspace.git import git
 from sizeup.workspace.objects import diff
 
 # With these, the whole stays under the 65,536 characters that GitHub takes.
-_SUMMARY = 15_000
+_SUMMARY = 10_000
 _LINE = 200
 _LINES = 30
+_REQUIREMENTS = 60
+_SHORT_LIST = 12
 STAGE = "pull_request"
 _PART = 12_000  # characters of each piece of material
 _TEMPLATE = r"(?i)(\.github/|docs/)?pull_request_template\.(md|txt)"
@@ -55,12 +57,18 @@ def body(
         *(state.verification.proof.review[:_LINES] if state.verification.proof else ()),
     ]
     if ending.status != "done":
-        warnings.insert(0, f"This change is unverified. {ending.message}")
+        warnings[:0] = f"This change is unverified. {ending.message}".splitlines()
     if not state.trusted:
         warnings.insert(0, "The request holds text from outside the project. Read every line.")
     route = "quick, escalated to full" if state.escalated else state.decided.route
     cost = f"{money(usage.cost_usd)}, {count(usage.calls, 'agent call')}, {duration(usage.seconds)}"
     evidence = f"**{ending.evidence}**: {EVIDENCE[ending.evidence]}." if ending.evidence else ""
+    asked = [
+        f"**{one.evidence}**: {inert(one_line(one.describe(), _LINE))}"
+        for one in ending.requirements
+    ]
+    checked = state.verification.checked
+    not_run = [f"{one.step}: {one.reason}" for one in checked.not_run] if checked else []
     first = bullets(list(under)[-_LINES:])
     return "".join(
         (
@@ -70,12 +78,27 @@ def body(
             section(
                 "Built on", first and f"Merge these first. Their commits are here too.\n\n{first}"
             ),
+            section("Requirements", bullets(_first(asked, _REQUIREMENTS))),
+            section("Choices", _plain_list(state.account.choices)),
             section("Evidence", evidence),
             section("Changes", _changes(state.work.diffstat)),
             section("Checks", bullets(checks) or "None ran."),
+            section("Left to CI", _plain_list(not_run)),
+            section(
+                "Failing before this change too",
+                _plain_list(checked.old_failures if checked else ()),
+            ),
             section("Cost", f"{cost}. Made by sizeup in run `{state.id}` (route: {route})."),
         )
     ).strip()
+
+
+def _first(lines: Sequence[str], most: int) -> list[str]:
+    return [*lines[:most], *([f"and {len(lines) - most} more"] if lines[most:] else [])]
+
+
+def _plain_list(lines: Sequence[str]) -> str:
+    return bullets(inert(one_line(line, _LINE)) for line in _first(lines, _SHORT_LIST))
 
 
 def quoted(text: str) -> str:
@@ -110,9 +133,11 @@ def write(run: Run) -> Written:
     """Without a model, or a usable answer from it, the agent's own report stands in."""
     state, settings = run.state, run.settings
     earlier = state.parent.exchanges if state.parent else ()
+    # A list of requirements says more than the summaries of each turn would.
+    summaries = state.account.summaries if len(state.requirements) < 2 else []
     plain = Written(
         one_line(earlier[0].question) if earlier else state.request.title,
-        "\n\n".join([*(one.answer for one in earlier), *state.account.summaries]),
+        "\n\n".join([*(one.answer for one in earlier), *summaries]),
     )
     if settings.offline or run.budget.cost_left <= 0:
         return plain

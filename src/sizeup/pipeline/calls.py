@@ -39,6 +39,7 @@ class Turn(msgspec.Struct, frozen=True, kw_only=True):
     shape: type | None = None
     mends: bool = False  # it follows work that went wrong, so it never runs at low effort
     guided: bool = True  # by the stage's skills
+    also_as: str = ""  # another stage whose work it does, and whose skills it gets too
     images: tuple[str, ...] = ()
     workspace: Workspace | None = None  # the run's own, unless given
     peers: int = 1  # calls that share what is left of the budget
@@ -98,7 +99,7 @@ def _send(run: Run, turn: Turn) -> Reply:
     )
     guidance = TurnGuidance()
     if turn.guided:
-        guidance = turn_guidance.choose(run, turn.stage, thread.seen)
+        guidance = turn_guidance.choose(run, turn.stage, thread.seen, turn.also_as)
     prompt = text + prompt_text.section(None, guidance.text)
 
     def remember(conversation: Conversation) -> None:
@@ -184,7 +185,8 @@ def _effort(run: Run, turn: Turn) -> Effort | None:
     state, chosen = run.state, choose.effort_for(run.settings, turn.stage)
     if turn.mends or state.escalated:
         return "medium" if chosen == "low" else chosen
-    return chosen or ("low" if state.decided.trivial and turn.stage == "build" else None)
+    trivial = state.decided.trivial and not state.has_many_requirements
+    return chosen or ("low" if trivial and turn.stage == "build" else None)
 
 
 def _admit(run: Run, turn: Turn) -> tuple[float | None, int]:

@@ -17,6 +17,7 @@ def write_plan(run: Run) -> None:
         f"# Plan: {state.request.title}",
         section("Request", fenced(state.request.text)),
         section("Route", f"{sizing.route}: {sizing.reason}"),
+        section("Requirements", bullets(one.text for one in state.requirements)),
         section("Escalation", state.escalation.found if state.escalation else ""),
         section("Likely files", bullets(sizing.likely_files)),
         section("Skills", bullets(f"{k}: {', '.join(v)}" for k, v in chosen.items() if v)),
@@ -35,6 +36,11 @@ def write_summary(run: Run) -> None:
         f"Size: {sources}, against an estimate of {state.decided.estimated_files}",
         f"{count(usage.calls, 'agent call')}, {duration(usage.seconds)}, {money(usage.cost_usd)}",
     ]
+    requirements = [f"{one.evidence}: {one.describe()}" for one in ending.requirements]
+    checked = state.verification.checked
+    not_run = (
+        [f"{one.step} ({one.source}): {one.reason}" for one in checked.not_run] if checked else []
+    )
     checks = [
         f"`{one.command}`: {one.verdict}"
         + ("" if one.verdict == "passed" else f"\n{fenced(one.output)}")
@@ -46,10 +52,14 @@ def write_summary(run: Run) -> None:
         f"# Summary: {state.request.title}",
         section(None, bullets(facts)),
         section("Answer", state.account.answer),
+        section("Requirements", bullets(requirements)),
+        section("Choices", bullets(state.account.choices)),
         section("What the agent says it did", "\n\n".join(state.account.summaries)),
         section("Files", bullets(state.work.files)),
         section("Commits", bullets(f"{one.sha[:10]} {one.subject}" for one in state.work.commits)),
         section("Checks", bullets(checks)),
+        section("CI steps that were not run", bullets(not_run)),
+        section("Failing before this change too", bullets(checked.old_failures if checked else ())),
         section("Open gaps", bullets(state.review.gaps)),
         section("House rules learned", bullets(state.learned)),
         section("Notes", bullets(state.notes)),

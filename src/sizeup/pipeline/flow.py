@@ -1,7 +1,7 @@
 """The flow of a run: every transition is here. A stage does one step and returns a result.
 
 intake ─► begin ─► quick ──────────────────► check ─► deliver ─► prove ─────────► finish
-            │        │ outgrew it              ⇅                   │ no test pins it ▲
+            │        │ outgrew it              ⇅                   │ something open  ▲
             │        ▼                       repair                ▼                 │
             │     escalate                     ▲                 review ─► quality ──┘
             ▼        │                         │                   │ gaps    │
@@ -75,7 +75,8 @@ def _after_proof(state: State) -> Phase:
 
 
 def _reviewer(state: State) -> Phase:
-    return "quality" if state.review.passed else "review"
+    """Gaps go back to the stage that found them. Any other new work starts with the review."""
+    return "quality" if state.review.passed and state.review.gaps else "review"
 
 
 def _after_review(state: State) -> Phase:

@@ -31,6 +31,7 @@ class Section(NamedTuple):
     send: Literal["once", "always", "fresh", "continued"] = "once"
     listed: bool = False
     scope: str = ""  # "once" counts for this alone, so that a later run can say the same again
+    joined_by: str = "\n\n"
 
 
 def digest(item: str) -> str:
@@ -48,7 +49,7 @@ def render(sections: Iterable[Section], seen: Sequence[str] | None) -> tuple[str
         if one.send == "once":
             items = [item for item in items if digest(one.scope + item) not in known]
             sent += (digest(one.scope + item) for item in items)
-        text += section(one.heading, bullets(items) if one.listed else "\n\n".join(items))
+        text += section(one.heading, bullets(items) if one.listed else one.joined_by.join(items))
     return text.strip(), sent
 
 
@@ -101,6 +102,18 @@ def request(run: Run) -> list[Section]:
         Section("Files from the user, to read", run.attachments, listed=True),
         Section("What the user has answered", answers, listed=True),
     ]
+
+
+def numbered_requirements(state: State) -> Section:
+    """The builder names its tests by these numbers."""
+    lines = [f"{number}. {one.text}" for number, one in enumerate(state.requirements, 1)]
+    lines += [
+        wording("departed", number=number, departure=one.departure)
+        for number, one in enumerate(state.requirements, 1)
+        if one.departure
+    ]
+    heading = "Its requirements in short (the request's own words decide)"
+    return Section(heading, lines, scope=state.id, joined_by="\n")
 
 
 def where_to_look(run: Run) -> Section:

@@ -5,13 +5,14 @@ import msgspec
 from sizeup import errors
 from sizeup.checks.steps import NotRun
 from sizeup.errors import Pause
+from sizeup.pipeline.requirements import Assessed, assess
 from sizeup.pipeline.state import Ending, State
 from sizeup.records import Evidence, Route, Status
 
 EXIT_CODES = {"done": 0, "answered": 0, "unverified": 4, "failed": 1, "paused": 3}
 EVIDENCE = {
-    "tested": "a test fails without the change and passes with it, or only tests changed and ran",
-    "reviewed": "the checks see the change, and a fresh review found no gap",
+    "tested": "each requirement has a test that passes",
+    "reviewed": "the checks pass, and a fresh review found no gap",
     "prose": "only prose or comments changed",
     "given": "the check that you gave passed",
 }
@@ -48,6 +49,8 @@ class RunResult(msgspec.Struct, frozen=True, kw_only=True):
     learned: tuple[str, ...] = ()  # a line on each house rule that the run taught
     list_price: bool = False  # a subscription paid, and `cost_usd` is what the API would charge
     checks_off: bool = False  # the settings say `checks = []`
+    requirements: tuple[Assessed, ...] = ()
+    choices: tuple[str, ...] = ()  # what the agent decided where the request was silent
     not_run: tuple[NotRun, ...] = ()  # the CI steps that were left out
     old_failures: tuple[str, ...] = ()  # the tests or checks that fail on the base too
 
@@ -95,6 +98,8 @@ def result(state: State, folder: str) -> RunResult:
         learned=tuple(state.learned),
         list_price=state.usage.list_price,
         checks_off=ending.checks_off,
+        requirements=ending.requirements or (() if answered else assess(state.requirements, None)),
+        choices=tuple(state.account.choices),
         not_run=checked.not_run if checked else (),
         old_failures=checked.old_failures if checked else (),
     )

@@ -135,4 +135,9 @@ def _left_open(state: State) -> tuple[str, ...]:
         found.append("The earlier request may not have been finished.")
     found += [f"Not built: {step.objective}" for step in steps if step.status != "landed"]
     found += review.gaps
+    found += [
+        f'"{one.text}" was asked for, and the work departs from it: {one.departure}'
+        for one in state.requirements
+        if one.departure
+    ]
     return (*found, *(() if inherited else review.doubts))

@@ -1,15 +1,20 @@
 """The structured answers that stages ask of an agent, and the reading of a builder's reply."""
 
+import json
 import re
-from typing import Literal
+from typing import Annotated, Literal
 
 import msgspec
+from msgspec.structs import replace
 
 from sizeup.agents import answers
+from sizeup.agents.lenient_json import hints, keyword
+from sizeup.routing.decision import RequirementKind
 from sizeup.text import head
 
 SUMMARY_CHARACTERS = 3000
 MESSAGE_CHARACTERS = 4000
+MAX_REQUIREMENTS = 500
 
 _MEANINGS = {
     **dict.fromkeys(("done", "complete", "completed", "finished", "success", "ok"), "done"),
@@ -22,6 +27,19 @@ _ADMISSION = (
     r"|(?:was|were|am) (?:unable|not able)|gave up)|(?:is|are|remains?|still) not (?:yet )?"
     r"(?:implemented|done|fixed|finished))|^(?:could not|couldn't|unable to|failed to)\b"
 )
+
+
+_NO_DEPARTURE = ("none", "no", "n/a", "null", "false", "_")
+
+Sentence = Annotated[str, hints(line=500)]
+
+
+class RequirementAnswer(msgspec.Struct, frozen=True):
+    text: Annotated[str, hints(also=("requirement",), line=300)] = ""
+    kind: RequirementKind | None = None
+    id: int | None = None  # its number in the prompt's list
+    tests: Annotated[tuple[Sentence, ...], hints(also=("test",))] = ()
+    departure: str | None = None  # how the work differs from what was asked; "" takes that back
 
 
 class StepAnswer(msgspec.Struct, frozen=True):
@@ -37,6 +55,7 @@ class PlanAnswer(msgspec.Struct, frozen=True):
     questions: tuple[str, ...] = ()
     commit_message: str = ""  # for the work of a quick attempt
     answered: bool = False  # the request was a question, and the reply's prose answers it
+    requirements: tuple[RequirementAnswer, ...] = ()
 
 
 class BuildAnswer(msgspec.Struct, frozen=True):
@@ -44,15 +63,23 @@ class BuildAnswer(msgspec.Struct, frozen=True):
     summary: str = ""
     commit_message: str = ""
     verify: str | None = None  # a quick look that a person could take afterwards
+    requirements: tuple[RequirementAnswer, ...] = ()
+    choices: tuple[str, ...] = ()  # what it decided where the request was silent
 
 
-class Gap(msgspec.Struct, frozen=True):
+class Finding(msgspec.Struct, frozen=True):
+    """What a reviewer holds to be a gap."""
+
     problem: str
     file: str | None = None
+    reproduction: str | None = None  # a shell line that fails while the gap is there
+    quote: Annotated[str | None, hints(also=("requirement",))] = None  # words that are not met
 
 
 class ReviewAnswer(msgspec.Struct, frozen=True):
-    gaps: tuple[Gap, ...]
+    gaps: tuple[Finding, ...]
+    notes: tuple[str, ...] = ()
+    withdrawn: tuple[int, ...] = ()  # the numbers of its own reproductions that were mistaken
 
 
 class BuilderReply(msgspec.Struct, frozen=True):
@@ -67,6 +94,8 @@ class BuilderReply(msgspec.Struct, frozen=True):
     commit_message: str = ""
     verify: str = ""
     whole: str = ""  # the prose and the summary, uncut
+    requirements: tuple[RequirementAnswer, ...] = ()
+    choices: tuple[str, ...] = ()
 
 
 class _Written(msgspec.Struct, frozen=True):
@@ -76,6 +105,12 @@ class _Written(msgspec.Struct, frozen=True):
     summary: object = None
     commit_message: object = None
     verify: object = None
+    requirements: object = None
+    choices: object = None
+
+
+class _Choices(msgspec.Struct, frozen=True):
+    choices: tuple[Sentence, ...]
 
 
 def read_reply(text: str) -> BuilderReply:
@@ -97,7 +132,30 @@ def read_reply(text: str) -> BuilderReply:
         message[:MESSAGE_CHARACTERS],
         verify,
         "\n\n".join(filter(None, (prose, "" if summary in prose else summary))),
+        _requirements(written.requirements),
+        _choices(written.choices),
     )
+
+
+def _requirements(value: object) -> tuple[RequirementAnswer, ...]:
+    """A field that makes no sense is left out, which only sends its requirement to review.
+
+    A departure is kept in whatever form it came.
+    """
+    found = []
+    for one in filter(None, value[:MAX_REQUIREMENTS] if isinstance(value, list) else [value]):
+        fields = one if isinstance(one, dict) else {"text": str(one)}
+        departure = head(" ".join(str(fields.get("departure") or "").split()), 500)
+        answer = answers.parse(json.dumps(fields), RequirementAnswer, drop_unfit=True)
+        departure = "" if keyword(departure) in _NO_DEPARTURE else departure
+        found.append(
+            replace(answer, departure=None if fields.get("departure") is None else departure)
+        )
+    return tuple(found)
+
+
+def _choices(value: object) -> tuple[str, ...]:
+    return answers.parse(json.dumps({"choices": value}), _Choices, drop_unfit=True).choices
 
 
 def before_json(text: str, key: str) -> str:

@@ -9,6 +9,7 @@ from sizeup.agents.protocol import Conversation
 from sizeup.checks.verification import Checked, Memory, Proof, Verdict
 from sizeup.errors import Pause
 from sizeup.pipeline.controls import Options
+from sizeup.pipeline.requirements import Assessed, Requirement, are_many
 from sizeup.records import Evidence, Route, Status
 from sizeup.request import Request
 from sizeup.workspace.start import Start
@@ -108,6 +109,7 @@ class Account(msgspec.Struct, kw_only=True):
     """What the builder said about its work."""
 
     summaries: list[str] = []
+    choices: list[str] = []  # what it decided where the request was silent
     answer: str = ""  # to a request that was a question
     gave_up: str = ""  # its reason for not finishing
     unreadable: bool = False  # its latest status could not be read
@@ -164,6 +166,17 @@ class Verification(msgspec.Struct, kw_only=True):
         return self.repairs < MAX_REPAIRS and not self.stuck
 
 
+class Reproduction(msgspec.Struct, frozen=True):
+    """A command that sizeup has seen fail because of a gap."""
+
+    gap: str
+    command: str
+    output: str = ""
+
+    def describe(self) -> str:
+        return f"{self.gap}\nReproduce it with: {self.command}\n{self.output}".strip()
+
+
 class Review(msgspec.Struct, kw_only=True):
     """What the reviewer was asked, and what it found."""
 
@@ -173,6 +186,7 @@ class Review(msgspec.Struct, kw_only=True):
     passed: bool = False  # the review found no gap, so any later gaps come from the lenses
     missed_rules: tuple[str, ...] = ()  # house rules on the change that the builder never had
     gaps: tuple[str, ...] = ()  # those that are open
+    reproductions: list[Reproduction] = []  # each has to pass after every later fix
     all_gaps: list[str] = []  # every gap that was ever raised
     fixes: int = 0
     disputed: bool = False  # the builder answered the gaps without an edit
@@ -212,6 +226,7 @@ class Ending(msgspec.Struct, frozen=True):
     retry_after: float | None = None
     evidence: Evidence | None = None
     checks_off: bool = False  # `checks = []`, so the user expects no proof
+    requirements: tuple[Assessed, ...] = ()
 
 
 class State(msgspec.Struct, kw_only=True):
@@ -238,6 +253,7 @@ class State(msgspec.Struct, kw_only=True):
     usage: Usage = field(default_factory=Usage)
     notes: list[str] = []
     # What the stages have made
+    requirements: list[Requirement] = []  # empty until a model lists them
     work: Work
     account: Account = field(default_factory=Account)
     plan: Plan = field(default_factory=Plan)
@@ -274,6 +290,10 @@ class State(msgspec.Struct, kw_only=True):
     def trusted(self) -> bool:
         """False for a stranger's request, and for a revision of the code that one led to."""
         return self.request.trusted and (not self.parent or self.parent.trusted)
+
+    @property
+    def has_many_requirements(self) -> bool:
+        return are_many(self.requirements, self.whole_request)
 
     @property
     def whole_request(self) -> str:

@@ -3,10 +3,16 @@
 The agent's word can fail a run, or leave it unverified. Only evidence makes it done.
 """
 
+import shlex
+
 import msgspec
+from msgspec.structs import replace
 
 from sizeup.checks.verification import Proof, Verdict
+from sizeup.pipeline.requirements import Assessed, Requirement, assess
 from sizeup.pipeline.state import Ending, State
+from sizeup.records import Evidence
+from sizeup.routing.decision import RequirementKind
 from sizeup.text import count, one_line, some
 
 ALLOW = "To permit a command, add it to `allow` in your config.toml."
@@ -22,6 +28,7 @@ class Facts(msgspec.Struct, frozen=True, kw_only=True):
     where_output_is: str  # a sentence for when a check fails
     run_id: str | None = None
     stopped: Ending | None = None  # how a run ended that has no finished work to judge
+    requirements: tuple[Requirement, ...] = ()
     repairs: int = 0
     reviewed: bool = False  # a reviewer has seen this work
     gaps: int = 0
@@ -30,7 +37,24 @@ class Facts(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def verdict(facts: Facts) -> Ending:
-    return facts.stopped or _failed(facts) or _unverified(facts) or _done(facts)
+    requirements = facts.requirements or (_the_change_itself(facts.proof),)
+    assessed = assess(requirements, facts.proof, reviewed=facts.reviewed and not facts.gaps)
+    ending = (
+        facts.stopped
+        or _failed(facts)
+        or _unverified(facts, assessed)
+        or Ending("done", evidence=_evidence(facts, assessed))
+    )
+    return ending if ending.status == "answered" else replace(ending, requirements=assessed)
+
+
+def _the_change_itself(proof: Proof | None) -> Requirement:
+    """With no request to hold it against, a change is taken to be what was wanted."""
+    change = proof.change if proof else "code"
+    kind: RequirementKind = (
+        "docs" if change == "prose" else "tests" if change == "tests" else "change"
+    )
+    return Requirement("The change", kind)
 
 
 def _failed(facts: Facts) -> Ending | None:
@@ -46,25 +70,48 @@ def _failed(facts: Facts) -> Ending | None:
     return None
 
 
-def _unverified(facts: Facts) -> Ending | None:
+def _unverified(facts: Facts, assessed: tuple[Assessed, ...]) -> Ending | None:
     proof = facts.proof or Proof()
     reasons = [*proof.unverified, *facts.doubts]
     remedy = proof.remedy or _READ_IT
     if facts.unreadable:
         reasons.append("The agent's status could not be read, so it may not have finished.")
-    if proof.review and not (reasons or facts.reviewed):
-        reasons = ["The checks pass, but only a review can decide.", *proof.review]
+    still_open = [one for one in assessed if one.evidence == "open"]
+    if (proof.review or still_open) and not (reasons or facts.reviewed):
+        untested = [f"{one.describe()}." for one in still_open[:5]]
+        reasons = ["The checks pass, but only a review can decide.", *(proof.review or untested)]
         remedy = "Have the diff reviewed, or add a test that fails without the change."
+    elif still_open and not reasons:
+        reasons.append("Nothing showed that the change works.")
+    if departed := [one for one in assessed if one.evidence == "departed"]:
+        said = [f'The agent departed from "{one.text}": {one.note}' for one in departed]
+        message = "\n".join(filter(None, [*said, " ".join(reasons)]))
+        return Ending("unverified", message, _settling(departed, facts.run_id))
     if not reasons:
         return None
     expected = facts.checks_off and not facts.unreadable
     return Ending("unverified", " ".join(reasons), remedy, checks_off=expected)
 
 
-def _done(facts: Facts) -> Ending:
-    if facts.proof and (facts.proof.evidence or facts.reviewed):
-        return Ending("done", evidence=facts.proof.evidence or "reviewed")
-    return Ending("unverified", "Nothing showed that the change works.", _READ_IT)
+def _settling(departed: list[Assessed], run_id: str | None) -> str:
+    request = "Do this exactly as first asked: " + "; ".join(one.text for one in departed)
+    return f"If that is fine, apply it. If not: sizeup revise --run {run_id} {shlex.quote(request)}"
+
+
+def _evidence(facts: Facts, assessed: tuple[Assessed, ...]) -> Evidence:
+    """The weakest evidence that any part of the change has."""
+    assert facts.proof
+    shown = {one.evidence for one in assessed}
+    if "reviewed" in shown:
+        return "reviewed"
+    if facts.proof.evidence == "given":
+        return "given"
+    return "reviewed" if facts.proof.review else "prose" if shown == {"prose"} else "tested"
+
+
+def requirements_of(state: State) -> tuple[Requirement, ...]:
+    """Where no model has listed any, the whole request is one requirement."""
+    return tuple(state.requirements) or (Requirement(state.request.title),)
 
 
 def facts_of(state: State, *, checks_off: bool) -> Facts:
@@ -79,8 +126,9 @@ def facts_of(state: State, *, checks_off: bool) -> Facts:
         where_output_is="SUMMARY.md has the output.",
         run_id=state.id,
         stopped=_without_finished_work(state),
+        requirements=requirements_of(state),
         repairs=verification.repairs,
-        reviewed=bool(review.snapshot),
+        reviewed=review.snapshot == state.work.snapshot,
         gaps=len(review.gaps),
         doubts=tuple(doubts),
         unreadable=state.account.unreadable,

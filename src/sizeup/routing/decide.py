@@ -18,7 +18,7 @@ from sizeup.records import FILE_LIMIT, Route
 from sizeup.request import Request
 from sizeup.routing import precedent
 from sizeup.routing.assessment import Assessment, assess, with_model
-from sizeup.routing.decision import Decision, Override, Rule, reason
+from sizeup.routing.decision import Asked, Decision, Override, Rule, reason
 from sizeup.skills import select
 from sizeup.skills.library import Library, prepare
 from sizeup.text import one_line
@@ -110,17 +110,20 @@ class Sizer:
         found = offline = overrule(assess(request.text, evidence, self._cut))
         skills = select.choose(self.library, request, likely, offline.complexity)
         notes, calls = [], 0
+        requirements: tuple[Asked, ...] = ()
         cost_usd: float | None = 0.0
         if skills.selected_by == "static" and self._settings.skills:
             notes.append("Skill search was not ready, so the static table chose.")
         if not (self._settings.offline or offline.is_question):
-            from sizeup.routing.model_call import consult  # It loads the agents' drivers.
+            from sizeup.routing.model_call import REQUEST_CHARACTERS, consult  # slow to load
 
             asked = consult(self.library, self._repo, request, evidence, skills, process_dir)
             skills, calls, cost_usd = asked.skills, asked.calls, asked.cost_usd
             if answer := asked.answer:
                 found, notes = self._with_answer(offline, answer.p_large, answer.rules)
                 found = overrule(found)
+                if len(request.text) <= REQUEST_CHARACTERS:  # or the model saw only part of it
+                    requirements = answer.requirements
                 skills = skills._replace(
                     complexity_assessment=answer.complexity or found.complexity
                 )
@@ -142,6 +145,7 @@ class Sizer:
             fallback=" ".join(notes) or None,
             cost_usd=cost_usd,
             agent_calls=calls,
+            requirements=requirements,
         )
         return Workings(overridden(decision, *choice) if choice else decision, evidence, offline)
 

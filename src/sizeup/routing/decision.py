@@ -7,6 +7,15 @@ from sizeup.skills.plan import SkillPlan
 from sizeup.text import count
 
 Override = Literal["flag", "prefix", "setting", "key"]
+# What is asked for: new behaviour, that old behaviour stays, only tests, or only prose.
+RequirementKind = Literal["change", "keep", "tests", "docs"]
+
+
+class Asked(NamedTuple):
+    """One thing that a request asks for."""
+
+    text: str
+    kind: RequirementKind = "change"
 
 
 class Rule(NamedTuple):
@@ -41,6 +50,7 @@ class Decision(NamedTuple):
     fallback: str | None = None  # what stood in for the model or for skill search, and why
     cost_usd: float | None = 0.0  # of the intake call; None if unknown
     agent_calls: int = 0
+    requirements: tuple[Asked, ...] = ()  # empty unless a model has read the whole request
 
 
 def reason(rules: Rules, files: int) -> str:

@@ -1,7 +1,7 @@
 """The intake answer: the shape that is asked for, and what is taken from the reply."""
 
 from collections.abc import Iterable, Mapping
-from typing import Annotated
+from typing import Annotated, get_args
 
 import msgspec
 
@@ -9,7 +9,7 @@ from sizeup.agents import answers
 from sizeup.agents.answers import NUMBER, TEXT, list_of, map_of, record_of
 from sizeup.agents.lenient_json import Line, hints, keyword
 from sizeup.records import SKILL_STAGES
-from sizeup.routing.decision import Rule, Rules
+from sizeup.routing.decision import Asked, RequirementKind, Rule, Rules
 from sizeup.skills.plan import Complexity, GeneratedSkill
 
 _VERDICT = record_of(passed={"type": "boolean"}, evidence=TEXT)
@@ -28,6 +28,7 @@ SCHEMA = {
         generated_skills=list_of(record_of(name=TEXT, reason=TEXT, content=TEXT)),
         review_focus=list_of(TEXT),
         risk_areas=list_of(TEXT),
+        requirements=list_of(record_of(text=TEXT, kind={"enum": list(get_args(RequirementKind))})),
     ),
     "required": ["skill_plan"],
 }
@@ -47,6 +48,7 @@ class Answer(msgspec.Struct, frozen=True, kw_only=True):
     generated_skills: tuple[GeneratedSkill, ...] = ()
     review_focus: tuple[str, ...] = ()
     risk_areas: tuple[str, ...] = ()
+    requirements: tuple[Asked, ...] = ()
 
 
 _Probability = Annotated[float, msgspec.Meta(ge=0, le=1)]
@@ -76,6 +78,11 @@ class _NewSkill(msgspec.Struct):
     reason: Line = ""
 
 
+class _Requirement(msgspec.Struct):
+    text: Annotated[str, hints(also=("requirement",), line=300)]
+    kind: RequirementKind = "change"
+
+
 class _Reply(msgspec.Struct):
     skill_plan: dict[str, list[_Skill]]
     p_large: _Probability | None = None
@@ -88,6 +95,7 @@ class _Reply(msgspec.Struct):
     generated_skills: list[_NewSkill] = []
     review_focus: list[Line] = []
     risk_areas: list[Line] = []
+    requirements: list[_Requirement] = []
 
 
 def read(text: str) -> Answer:
@@ -115,6 +123,7 @@ def read(text: str) -> Answer:
         ),
         review_focus=_distinct(reply.review_focus)[:6],
         risk_areas=_distinct(reply.risk_areas)[:6],
+        requirements=tuple(Asked(one.text, one.kind) for one in reply.requirements if one.text),
     )
 
 

@@ -129,7 +129,11 @@ def account(state: State, root: str, request: Request) -> State:
             files=state.work.files,
             diffstat=state.work.diffstat,
         ),
-        account=Account(summaries=state.account.summaries, answer=state.account.answer),
+        account=Account(
+            summaries=state.account.summaries,
+            choices=state.account.choices,
+            answer=state.account.answer,
+        ),
         verification=Verification(
             checks=state.verification.checks,
             checked=state.verification.checked,

@@ -92,16 +92,19 @@ def _build(run: Run, step: PlanStep, workspace: Workspace, peers: int) -> None:
     others = [one for one in state.plan.steps if one.status != "landed" and one is not step]
     beside = [one_line(one.objective) for one in others if step.lane_base]
     later = [one_line(one.objective) for one in others if not step.lane_base]
+    is_last = all(one.lane_base for one in others)
     redone = [prompt_text.wording("step-again")] if step.alone else []
     reply = editing.edit(
         run,
         thread,
         instruction("step"),
-        Section("Your step", [prompt_text.describe_step(step), *redone], "always"),
+        Section("Your step", [prompt_text.describe_step(step), *redone], "fresh"),
+        Section("Your step", [one_line(step.objective, 200), *redone], "continued"),
         Section("The design", [state.plan.design], "fresh"),
         *prompt_text.work_so_far(state),
         Section("Left to others, some at work now", beside, "always", listed=True),
         Section("Left for later turns", later, "fresh", listed=True),
+        *([editing.final_audit(state)] if is_last else []),
         label=step.id,
         about=one_line(step.objective),
         workspace=workspace,

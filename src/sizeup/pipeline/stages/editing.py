@@ -1,21 +1,24 @@
 """The turns in which the builder edits files: a quick build, a repair or a fix."""
 
+import re
 from contextlib import nullcontext
 from typing import Any
 
 from msgspec.structs import replace
 
-from sizeup.pipeline import calls, escalation, prompt_text
+from sizeup.pipeline import calls, escalation, prompt_text, requirements
 from sizeup.pipeline.prompt_text import Section, instruction, wording
 from sizeup.pipeline.run import Run
 from sizeup.pipeline.schemas import BuildAnswer, BuilderReply, read_reply
 from sizeup.pipeline.stage_results import Outcome, Question, Result
 from sizeup.pipeline.stages import checking
-from sizeup.pipeline.state import Escalation, Mend, Thread
+from sizeup.pipeline.state import Escalation, Mend, State, Thread
 from sizeup.records import FILE_LIMIT
 from sizeup.request.reading import read
 from sizeup.text import one_line, tail
 from sizeup.workspace import commit_style
+
+_DEPARTURE = r"(?i)\b(?:departures?|departed|deviat\w+)\b"
 
 
 def quick(run: Run) -> Result:
@@ -25,8 +28,9 @@ def quick(run: Run) -> Result:
         run.keep()
         return found
     size = wording("stay-quick" if state.decided.pinned else "may-escalate", limit=FILE_LIMIT)
-    opening = instruction("revise" if state.parent else "quick", size=size)
-    context = prompt_text.where_to_look(run), *prompt_text.work_so_far(state)
+    care = wording("care-many" if state.has_many_requirements else "care-small")
+    opening = instruction("revise" if state.parent else "quick", care=care, size=size)
+    context = prompt_text.where_to_look(run), *prompt_text.work_so_far(state), final_audit(state)
     reply, found = _watched(run, opening, *context)
     if reply.status == "escalate" and state.decided.pinned and not found:
         run.note(f"The agent asked for a plan, but you chose quick. It found: {reply.summary}")
@@ -61,8 +65,10 @@ def repair(run: Run) -> Result:
 
 def fix(run: Run) -> Result:
     state = run.state
+    reproduced = {one.gap: one.describe() for one in state.review.reproductions}
+    gaps = [reproduced.get(gap, gap) for gap in state.review.gaps]
     context = (
-        Section("The gaps", state.review.gaps, "always", listed=True),
+        Section("The gaps", gaps, "always", listed=True),
         Section("The design", [state.plan.design], "fresh"),
         *prompt_text.work_so_far(state),
     )
@@ -77,8 +83,8 @@ def fix(run: Run) -> Result:
         state.review.disputed = True
         return Outcome.DISPUTED
     state.review.fixes += 1
-    gaps = "\n\n".join(state.review.gaps)
-    state.mends.append(Mend("gap", gaps, state.review.snapshot, state.work.snapshot))
+    if faults := "\n\n".join(reproduced[gap] for gap in state.review.gaps if gap in reproduced):
+        state.mends.append(Mend("gap", faults, state.review.snapshot, state.work.snapshot))
     state.verification.repairs, state.verification.stuck = 0, False
     return Outcome.EDITED
 
@@ -89,14 +95,18 @@ def edit(
     """Has the agent edit as `opening` says. `turn` adds to the call's `Turn`."""
     state = run.state
     commands = [f"`{command}`" for command in checking.commands(run)]
+    pace = wording("work-many" if state.has_many_requirements else "work-small")
+    report = wording("report-listed" if state.requirements else "report-unlisted")
+    finish = [wording("finish"), report, wording("report-departures"), commit_rules(run)]
     sections = [
         opening,
         *prompt_text.request(run),
+        prompt_text.numbered_requirements(state),
         *context,
         prompt_text.conflicts(state),
-        Section("How to work", [wording("edit-rules")]),
+        Section("How to work", [f"{wording('edit-rules')}\n{pace}"]),
         Section("The project's checks", commands, listed=True),
-        Section("How to finish", [wording("finish"), commit_rules(run)]),
+        Section("How to finish", finish),
     ]
     ask = calls.Turn(
         stage="build", thread=thread, sections=sections, access="write", shape=BuildAnswer, **turn
@@ -106,7 +116,16 @@ def edit(
         reply = replace(reply, status="done", summary="", verify=reply.summary)
     if reply.verify:
         run.note(f"To confirm it yourself: {one_line(reply.verify, 500)}")
+    with run.lock:
+        state.requirements = requirements.merged(state.requirements, reply.requirements)
+        state.account.choices = list(dict.fromkeys([*state.account.choices, *reply.choices]))
     return reply
+
+
+def final_audit(state: State) -> Section:
+    """For the turn that completes the work. Many requirements mostly fail where they meet."""
+    audit = [wording("combine")] if state.has_many_requirements else []
+    return Section("Before you finish", audit, scope=state.id)
 
 
 def commit_rules(run: Run) -> str:
@@ -148,6 +167,18 @@ def note_status(run: Run, reply: BuilderReply) -> None:
         if reply.status == "doubtful":
             reason = f"The agent's reply suggests unfinished work: {one_line(reply.summary, 300)}"
             state.review.doubts.append(reason)
+        elif _hints_at_a_departure(reply, state):
+            reason = f"The agent's reply speaks of a departure: {one_line(reply.summary, 300)}"
+            state.review.doubts.append(reason)
+
+
+def _hints_at_a_departure(reply: BuilderReply, state: State) -> bool:
+    """Whether only its prose admits to one. That guess can add a review, and nothing else."""
+    if any(one.departure for one in state.requirements):
+        return False
+    return bool(re.search(_DEPARTURE, reply.whole)) and not re.search(
+        _DEPARTURE, state.whole_request
+    )
 
 
 def _watched(

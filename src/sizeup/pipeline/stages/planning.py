@@ -3,8 +3,9 @@
 import re
 import sqlite3
 
+from sizeup.agents import choose
 from sizeup.history import runs
-from sizeup.pipeline import calls, documents, plans, prompt_text
+from sizeup.pipeline import calls, documents, plans, prompt_text, requirements
 from sizeup.pipeline.controls import Event
 from sizeup.pipeline.prompt_text import Section, instruction, wording
 from sizeup.pipeline.run import Run
@@ -47,8 +48,14 @@ def plan(run: Run) -> Result:
     may_ask = state.options.guided and not state.exchanges
     checking.commands(run)
     sections = [
-        instruction("plan", questions=wording("may-ask" if may_ask else "never-ask")),
+        instruction(
+            "plan",
+            detail=wording("plan-for-self" if _planner_builds(run) else "plan-for-another"),
+            requirements=wording("plan-listed" if state.requirements else "plan-unlisted"),
+            questions=wording("may-ask" if may_ask else "never-ask"),
+        ),
         *prompt_text.request(run),
+        prompt_text.numbered_requirements(state),
         prompt_text.where_to_look(run),
         prompt_text.conflicts(state),
         Section("Risks", run.skills.risk_areas if run.skills else (), listed=True),
@@ -67,6 +74,7 @@ def plan(run: Run) -> Result:
     if not answer.steps and editing.answers_a_question(run, prose):
         return Outcome.ANSWERED
     state.plan.steps = plans.steps_of(answer)
+    state.requirements = requirements.extended(state.requirements, answer.requirements)
     documents.write_plan(run)
     if state.plan.steps and state.work.uncommitted and not state.work.conflicts:
         _commit_quick_attempt(run, answer.commit_message)
@@ -85,6 +93,12 @@ def plan(run: Run) -> Result:
             Outcome.PROPOSED,
         )
     return Outcome.PLANNED
+
+
+def _planner_builds(run: Run) -> bool:
+    """Whether the same model goes on to build, with all that it read for the plan."""
+    same = choose.identity(run.settings, "plan") == choose.identity(run.settings, "build")
+    return same and choose.abilities(run.settings, "build").can_resume
 
 
 def _hand_over(run: Run) -> list[Section]:
@@ -125,7 +139,10 @@ def approve(run: Run) -> Result:
 def design(run: Run) -> Result:
     state = run.state
     found_out = state.escalation is not None and state.escalation.cause == "architecture"
-    if state.decided.architectural or found_out or complexity(run) >= DESIGN_FROM_SCORE:
+    # A design keeps steps and models in agreement. One model on one step would only repeat itself.
+    is_shared = len(state.plan.steps) > 1 or not _planner_builds(run)
+    is_complex = complexity(run) >= DESIGN_FROM_SCORE
+    if state.decided.architectural or found_out or (is_complex and is_shared):
         sections = [
             instruction("design"),
             *prompt_text.request(run),

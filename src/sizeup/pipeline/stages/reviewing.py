@@ -1,21 +1,31 @@
 """The reviewer's conversation: the review, and then the quality lenses that fit."""
 
 import re
+import shutil
 from collections.abc import Collection, Sequence
+from functools import cache, partial
 
+from msgspec.structs import replace
+
+from sizeup import errors
+from sizeup.agents import choose
 from sizeup.checks.preview import confined_screenshots, screenshots
 from sizeup.errors import SizeupError
 from sizeup.file_kinds import is_frontend, is_source
-from sizeup.pipeline import calls, prompt_text
+from sizeup.pipeline import calls, gaps, prompt_text, turn_guidance
 from sizeup.pipeline.prompt_text import Section, instruction, wording
+from sizeup.pipeline.requirements import Assessed, Shown, assess
 from sizeup.pipeline.run import Run
 from sizeup.pipeline.schemas import ReviewAnswer
 from sizeup.pipeline.stage_results import Outcome, Result
-from sizeup.pipeline.state import State
-from sizeup.text import head
+from sizeup.pipeline.state import Reproduction, State
+from sizeup.pipeline.verdict import requirements_of
+from sizeup.text import head, one_line, tail
 from sizeup.workspace.run_workspace import Workspace
 
-MAX_GAPS = 20
+MAX_NOTES = 5
+REPRODUCTION_SECONDS = 300  # a hang may be the very gap, so running out of time is failing
+_CANNOT_START = (126, 127)  # a shell's exit codes
 
 _FACES_PEOPLE = r"(?i)(^|/)(cli|cmd|commands?|ui|views?|pages?|templates)([/.]|$)"
 
@@ -28,34 +38,49 @@ def is_needed(state: State) -> bool:
         return False  # No review makes up for code that no check covers.
     left_open = state.parent and state.parent.left_open
     doubted = state.review.doubts and (left_open or proof.evidence != "given")
-    return bool(proof.review or doubted or state.review.missed_rules)
+    return bool(proof.review or doubted or state.review.missed_rules or _having(state, "open"))
 
 
 def review(run: Run) -> Result:
     state = run.state
-    with run.read_only("review") as workspace:
-        _look(run, "review", [wording("review")], workspace)
-    if state.review.gaps:
-        return _send_back(run)
+    state.review.passed = False
+    narrow = state.quick and _having(state, "tested")
+    opening = wording("review", scope=wording("review-open" if narrow else "review-whole"))
+    lenses = _lenses(run) if _lenses_join_the_review(run) else []
+    if _look(run, "review", opening, lenses) is Outcome.GAPS:
+        return Outcome.GAPS
     state.review.doubts = []
     state.review.passed, state.review.fixes, state.review.disputed = not state.quick, 0, False
     return Outcome.PASSED
 
 
 def quality(run: Run) -> Result:
+    lenses = [] if _lenses_join_the_review(run) else _lenses(run)
+    if lenses:
+        return _look(run, "compound_quality", wording("lenses"), lenses)
+    run.state.review.gaps = ()
+    return Outcome.PASSED
+
+
+def _lenses_join_the_review(run: Run) -> bool:
+    """One turn then does both, so that the same code is not probed twice, nor fixed in two rounds.
+
+    They stay apart where the user has set them up differently, and for the user's own program.
+    """
+    stages = run.settings.stages
+    alike = stages.get("review") == stages.get("compound_quality")
+    return alike and not _is_users_program(run, "review")
+
+
+def _is_users_program(run: Run, stage: str) -> bool:
+    return choose.for_stage(run.settings, stage)[0].name == "command"
+
+
+def _lenses(run: Run) -> list[str]:
     state, settings, skills = run.state, run.settings, run.skills
     domains = (skills.issue_type, *skills.secondary_domains) if skills else ()
     preview = bool(settings.preview_command and settings.preview_url)
-    lenses = fitting_lenses(state.work.files, domains, preview=preview) if state.plan.steps else []
-    if not lenses:
-        state.review.gaps = ()
-        return Outcome.PASSED
-    with run.read_only("compound_quality") as workspace:
-        images = _screenshots(run, workspace) if "visual" in lenses else ()
-        lenses = [lens for lens in lenses if images or lens != "visual"]
-        opening = [wording("lenses"), *(wording(f"lens-{lens}") for lens in lenses)]
-        _look(run, "compound_quality", opening, workspace, ", ".join(lenses), images)
-    return _send_back(run) if state.review.gaps else Outcome.PASSED
+    return fitting_lenses(state.work.files, domains, preview=preview) if state.plan.steps else []
 
 
 def fitting_lenses(files: Sequence[str], domains: Collection[str], *, preview: bool) -> list[str]:
@@ -72,68 +97,132 @@ def fitting_lenses(files: Sequence[str], domains: Collection[str], *, preview: b
     return [lens for lens, fits in wanted.items() if fits]
 
 
-def _look(
-    run: Run,
-    stage: str,
-    opening: list[str],
-    workspace: Workspace,
-    about: str = "",
-    images: tuple[str, ...] = (),
-) -> None:
-    """One turn of the reviewer. After a fix it is shown that fix alone."""
-    state, skills = run.state, run.skills
-    fixed = bool(state.review.gaps and state.review.snapshot)
-    settle = [
-        *(state.verification.proof.review if state.verification.proof else ()),
-        *state.review.doubts,
+def _look(run: Run, stage: str, opening: str, lenses: list[str]) -> Outcome:
+    """One turn of the reviewer, with every reproduction run on the work as it now is."""
+    review = run.state.review
+    with run.read_only(stage) as workspace:
+        attempt = cache(partial(_reproduce, run, workspace))
+        failing = [
+            replace(one, output=tried.output)
+            for one in review.reproductions
+            if (tried := attempt(one.command)).failed
+        ]
+        images = _screenshots(run, workspace) if "visual" in lenses else ()
+        lenses = [lens for lens in lenses if images or lens != "visual"]
+        openings = [opening, *(wording(f"lens-{lens}") for lens in lenses)]
+        turn = calls.Turn(
+            stage=stage,
+            also_as="compound_quality" if lenses else "",
+            thread=review.thread,
+            sections=_sections(run, openings, failing, images),
+            about=", ".join(lenses),
+            images=images,
+            workspace=workspace,
+        )
+        answer = calls.call_for(run, turn, ReviewAnswer)[0]
+    # The reviewer's own edits are undone by now, so they cannot be what a reproduction sees.
+    trusting = _is_users_program(run, stage)
+    found = gaps.sort(answer.gaps, _quotable(run), attempt, take_on_trust=trusting)
+    remarks = [f"The reviewer remarked: {note}" for note in answer.notes[:MAX_NOTES]]
+    run.note(*(" ".join(head(note, 700).split()) for note in (*found.notes, *remarks)))
+
+    withdrawn = {one.command for n, one in enumerate(failing, 1) if n in answer.withdrawn}
+    kept = {one.command: one for one in (*review.reproductions, *failing)}
+    kept = {command: one for command, one in kept.items() if command not in withdrawn}
+    kept |= {one.command: one for one in found.reproductions}
+    unmended = [kept[one.command].gap for one in failing if one.command in kept]
+    review.reproductions = list(kept.values())
+    review.gaps = tuple(dict.fromkeys([*unmended, *found.gaps]))
+    review.all_gaps = list(dict.fromkeys([*review.all_gaps, *review.gaps]))
+    review.snapshot = run.state.work.snapshot
+    return Outcome.GAPS if review.gaps else Outcome.PASSED
+
+
+def _reproduce(run: Run, workspace: Workspace, command: str) -> gaps.Tried:
+    with run.timed("check", "reproduction", one_line(command)) as step:
+        done = workspace.run(
+            ["bash", "-c", command] if shutil.which("bash") else command,
+            timeout=min(REPRODUCTION_SECONDS, run.settings.check_timeout),
+            stop=run.controls.stop,
+            process_dir=run.folder.process_dir,
+            log=run.folder.file("logs/reproductions.log"),
+        )
+        step.ok = done.ended == "exit" and done.code == 0
+    if workspace.changes(run.state.work.snapshot):
+        workspace.restore(run.state.work.snapshot)
+    if run.controls.stop.is_set():
+        raise errors.interrupted()
+    return gaps.Tried(not step.ok, tail(done.output.strip(), 1200), done.code not in _CANNOT_START)
+
+
+def _having(state: State, evidence: Shown) -> list[Assessed]:
+    assessed = assess(requirements_of(state), state.verification.proof)
+    return [one for one in assessed if one.evidence == evidence]
+
+
+def _open_points(state: State) -> list[str]:
+    proof = state.verification.proof
+    return [*(proof.review if proof else ()), *state.review.doubts]
+
+
+def _quotable(run: Run) -> list[str]:
+    """Everything that the change has to meet, in the words that the reviewer was given."""
+    state, parent = run.state, run.state.parent
+    exchanges = [*state.exchanges, *(parent.exchanges if parent else ())]
+    return [
+        state.whole_request,
+        *(one.text for one in state.requirements),
+        *(f"{one.question}\n{one.answer}" for one in exchanges),
+        *(parent.left_open if parent else ()),
+        *(fact for step in state.plan.steps for fact in step.done_when),
+        *_open_points(state),
+        *(rule.text for rule in turn_guidance.rules_for(run, "review").rules),
     ]
+
+
+def _sections(
+    run: Run, opening: list[str], failing: list[Reproduction], images: tuple[str, ...]
+) -> list[Section]:
+    """After a fix, a reviewer whose conversation goes on is shown that fix alone."""
+    state, review, skills = run.state, run.state.review, run.skills
+    fixed = bool(review.gaps and review.snapshot)
     checks = [
         f"`{one.command}`: {one.verdict}"
         + (f" (failing: {', '.join(one.failing[:20])})" if one.failing else "")
         for one in state.verification.checks
     ]
-    sections = [
+    untested = [one.describe() for one in _having(state, "open")]
+    departures = [one.describe() for one in _having(state, "departed")]
+    criteria = [fact for step in state.plan.steps for fact in step.done_when]
+    numbered = [f"{number}. {one.describe()}" for number, one in enumerate(failing, 1)]
+    changed_since = prompt_text.change(run, review.snapshot) if review.snapshot else []
+    return [
         Section(None, opening, "fresh" if fixed else "always"),
         *([instruction("review-fix")._replace(send="continued")] if fixed else []),
         *prompt_text.request(run),
+        Section("Open: is each of these requirements met?", untested, listed=True),
         Section(
-            "Steps and their done-criteria",
-            [*map(prompt_text.describe_step, state.plan.steps)],
+            "Open: each of these is a gap unless the request or the code justifies it",
+            _open_points(state),
             listed=True,
         ),
+        Section("Departures that the user will be told of, so no gaps", departures, listed=True),
+        Section("The plan is done when", criteria, listed=True),
         Section("Focus on", skills.review_focus if skills else (), listed=True),
         Section("Risks", skills.risk_areas if skills else (), listed=True),
-        Section(
-            "To settle: each is a gap unless the request or the code justifies it",
-            settle,
-            listed=True,
-        ),
         Section("Checks that sizeup ran on this commit", checks, listed=True),
-        Section(
-            "Gaps raised earlier, since worked on", state.review.all_gaps, "fresh", listed=True
-        ),
+        Section("Gaps raised earlier, since worked on", review.all_gaps, "fresh", listed=True),
         Section("The design", [state.plan.design]),
         Section("The author's account", state.account.summaries),
+        Section("What the author chose", state.account.choices, listed=True),
         Section("The diff", prompt_text.change(run, state.unproven_since), "fresh"),
+        Section("The fix", changed_since, "continued"),
         Section(
-            "The fix", prompt_text.change(run, state.review.snapshot) if fixed else (), "continued"
+            "Still failing", [wording("still-failing"), *numbered] if failing else (), "always"
         ),
         Section("Screenshots", images, "always", listed=True),
         Section("How to answer", [wording("gaps")]),
     ]
-    turn = calls.Turn(
-        stage=stage,
-        thread=state.review.thread,
-        sections=sections,
-        about=about,
-        images=images,
-        workspace=workspace,
-    )
-    gaps = calls.call_for(run, turn, ReviewAnswer)[0].gaps[:MAX_GAPS]
-    state.review.gaps = tuple(
-        head(f"{gap.file}: " * bool(gap.file) + gap.problem, 2000) for gap in gaps
-    )
-    state.review.snapshot = state.work.snapshot
 
 
 def _screenshots(run: Run, workspace: Workspace) -> tuple[str, ...]:
@@ -150,9 +239,3 @@ def _screenshots(run: Run, workspace: Workspace) -> tuple[str, ...]:
     except SizeupError as error:
         run.note(f"The visual lens was skipped. {error}")
         return ()
-
-
-def _send_back(run: Run) -> Result:
-    state = run.state
-    state.review.all_gaps += [gap for gap in state.review.gaps if gap not in state.review.all_gaps]
-    return Outcome.GAPS

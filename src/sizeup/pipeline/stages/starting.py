@@ -7,6 +7,7 @@ from sizeup.agents import choose
 from sizeup.errors import Paused
 from sizeup.history import runs
 from sizeup.pipeline.controls import Event
+from sizeup.pipeline.requirements import Requirement
 from sizeup.pipeline.run import Run
 from sizeup.pipeline.stage_results import Outcome, Result
 from sizeup.pipeline.state import Exchange, Sizing, State
@@ -52,6 +53,7 @@ def adopt(run: Run, decision: Decision) -> Result:
         architectural=not decision.rules.architecture.passed,
         trivial=not state.parent and _is_trivial(decision),
     )
+    state.requirements = [Requirement(one.text, one.kind) for one in decision.requirements]
     state.usage.add_cost(decision.cost_usd)
     run.tell(Event(kind="decided", stage=decision.route, text=decision.reason))
     run.note(*filter(None, [decision.fallback]), *state.start.notes)
