@@ -3,7 +3,7 @@ import random
 import pytest
 
 from sizeup.trial import summary
-from sizeup.trial.arms import Attempt
+from sizeup.trial.attempts import Attempt
 from sizeup.trial.comparison import against, score, sign_test
 
 

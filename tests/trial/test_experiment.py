@@ -2,6 +2,9 @@
 
 import pytest
 
+from sizeup.history import store
+from sizeup.learning import house_rules
+from sizeup.learning.rule_file import Rule
 from tests.support.model_server import Say, Shell
 from tests.support.repos import Project
 
@@ -128,3 +131,15 @@ def test_the_real_agent_cannot_read_the_checkout_that_holds_the_answer(tmp_path,
 )
 def test_a_mistyped_arm_is_named_before_any_work(project, script, arm, told):
     assert told in project.sizeup("trial", *script.args, "--against", arm, code=2).stderr
+
+
+def test_the_house_rules_can_be_tried_like_any_skill(tmp_path, script):
+    project = history(tmp_path, 1)
+    proposal = house_rules.Proposal(Rule("Say ZORP."), house_rules.Correction("revision", "ZORP!"))
+    with store.connect(project.repo) as db:
+        house_rules.learn(db, proposal, "earlier", held=False)
+        house_rules.publish(db, project.repo)
+    script.on("build", when="Say ZORP.", shell=WRITE)
+    found = project.json("trial", *script.args, "--quick", "--against", "without:learned-rules")
+    assert [arm["solved"] for arm in found["arms"]] == [1, 0]
+    assert "given in 1" in found["notes"][0]

@@ -18,7 +18,8 @@ from sizeup.errors import SizeupError, UsageError
 from sizeup.pipeline.controls import Event, Options
 from sizeup.text import count, duration, money, one_line
 from sizeup.trial import arms, experiment, summary
-from sizeup.trial.arms import Arm, Attempt
+from sizeup.trial.arms import Arm
+from sizeup.trial.attempts import Attempt
 from sizeup.trial.experiment import Experiment, Findings
 from sizeup.trial.past_changes import Examiner, Task
 from sizeup.workspace.git import Repo, discover
@@ -64,16 +65,16 @@ def main(args: Namespace) -> int:
     flags.pop("max_cost", None)  # It limits the whole trial, not each attempt.
     stop = threading.Event()
     with watch.interruptible(), experiment.examining(repo, settings, stop) as examiner:
-        every = arms.define(repo, args.against or ["plain"], flags)
-        for arm in () if args.dry_run else every:
+        chosen_arms = arms.define(repo, args.against or ["plain"], flags)
+        for arm in () if args.dry_run else chosen_arms:
             choose.require_all(config.load(repo.root, **arm.flags))
         tasks, passed_over = _find(examiner, args)
         if args.dry_run:
-            return _dry_run(repo, args, every, tasks, passed_over)
+            return _dry_run(repo, args, chosen_arms, tasks, passed_over)
         limits = Limits(settings.max_cost, args.jobs, args.max_wait * 60, _note)
-        display = _Progress(len(tasks) * len(every))
+        display = _Progress(len(tasks) * len(chosen_arms))
         trial = Experiment(
-            examiner, every, Options(force=args.force), limits, display.event, display.result
+            examiner, chosen_arms, Options(force=args.force), limits, display.event, display.result
         )
         findings = trial.carry_out(tasks, args.jobs, again=args.again)
     left = len(tasks) - len(findings.tasks)
@@ -148,17 +149,17 @@ def _find(examiner: Examiner, args: Namespace) -> tuple[list[Task], list[dict[st
 def _dry_run(
     repo: Repo,
     args: Namespace,
-    every: Sequence[Arm],
+    chosen_arms: Sequence[Arm],
     tasks: Sequence[Task],
     passed_over: list[dict[str, str]],
 ) -> int:
-    cost, priced = experiment.likely_cost(repo, len(tasks) * len(every))
+    cost, priced = experiment.likely_cost(repo, len(tasks) * len(chosen_arms))
     if args.json:
         unrun = dict.fromkeys(("solved", "false_done", "cost_usd", "seconds", "verdict"))
         terminal.out_json(
             {
                 "tasks": [_listed(task) for task in tasks],
-                "arms": [{"name": arm.name, **unrun} for arm in every],
+                "arms": [{"name": arm.name, **unrun} for arm in chosen_arms],
                 "passed_over": passed_over,
                 "likely_cost_usd": round(cost, 2),
             }
@@ -173,7 +174,7 @@ def _dry_run(
         f"a guess of {money(experiment.GUESSED_COST)} an attempt, as no run here has a price yet"
     )
     basis = f"the mean of your last {count(priced, 'run')}" if priced else guess
-    size = f"{count(len(tasks), 'task')} under {count(len(every), 'arm')}"
+    size = f"{count(len(tasks), 'task')} under {count(len(chosen_arms), 'arm')}"
     terminal.out(f"\n{size} would cost about {money(cost)}, from {basis}.")
     return 0
 

@@ -7,7 +7,7 @@ from typing import Literal
 
 import msgspec
 
-from sizeup.trial.arms import Attempt
+from sizeup.trial.attempts import Attempt
 
 ALPHA = 0.05  # the chance of a false verdict in a whole trial, divided among its arms
 FEWEST_FOR_A_RATIO = 5

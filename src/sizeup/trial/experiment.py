@@ -18,14 +18,16 @@ from sizeup.errors import Paused, UsageError
 from sizeup.history import runs, store
 from sizeup.learning import skill_states
 from sizeup.pipeline.controls import Event, Options
-from sizeup.trial import arms, comparison, leftovers, past_changes
-from sizeup.trial.arms import Arm, Attempt
+from sizeup.trial import attempts, comparison, leftovers, past_changes
+from sizeup.trial.arms import Arm
+from sizeup.trial.attempts import Attempt
 from sizeup.trial.comparison import Score
 from sizeup.trial.past_changes import Examiner, Task
 from sizeup.workspace import objects, run_refs
 from sizeup.workspace.git import Repo, resolve
 
 GUESSED_COST = 0.5  # dollars for one attempt, until the repository has priced runs
+_CONSEQUENCES = {"helps": " It is now favoured.", "harms": " It is no longer given.", "unclear": ""}
 
 
 class Findings(msgspec.Struct, frozen=True):
@@ -37,7 +39,7 @@ class Findings(msgspec.Struct, frozen=True):
 
 @contextmanager
 def examining(repo: Repo, settings: Settings, stop: threading.Event) -> Iterator[Examiner]:
-    """One trial at a time has a repository, and it leaves no run behind."""
+    """Holds the repository's trial lock, and cleans up after the examiner's test runs."""
     if not (lock := locks.try_hold(leftovers.lock_file(repo))):
         raise UsageError("Another trial is going in this repository.", "Wait for it, or stop it.")
     with lock:
@@ -48,25 +50,25 @@ def examining(repo: Repo, settings: Settings, stop: threading.Event) -> Iterator
             yield Examiner(repo, settings, job, stop)
 
 
-def likely_cost(repo: Repo, attempts: int) -> tuple[float, int]:
+def likely_cost(repo: Repo, attempt_count: int) -> tuple[float, int]:
     """In dollars, with the number of this repository's runs that the figure rests on."""
     with store.connect(repo) as db:
         costs = [run.cost_usd for run in runs.latest(db, 50) if run.cost_usd and run.actual_files]
-    return attempts * (fmean(costs) if costs else GUESSED_COST), len(costs)
+    return attempt_count * (fmean(costs) if costs else GUESSED_COST), len(costs)
 
 
 class Experiment:
     def __init__(
         self,
         examiner: Examiner,
-        every: Sequence[Arm],
+        arms: Sequence[Arm],
         options: Options,
         limits: Limits,
         on_event: Callable[[Task, Arm, Event], None],
         on_result: Callable[[Task, Arm, Attempt], None],
     ) -> None:
         self._examiner, self._repo, self._stop = examiner, examiner.repo, examiner.stop
-        self._arms, self._options, self._limits = every, options, limits
+        self._arms, self._options, self._limits = arms, options, limits
         self._on_event, self._on_result = on_event, on_result
 
     def carry_out(self, tasks: Sequence[Task], jobs: int, *, again: bool = False) -> Findings:
@@ -108,7 +110,7 @@ class Experiment:
         if not made or not (made.scored or resolve(self._repo.root, made.work)):
             if self._limits.halt or self._stop.is_set():
                 return
-            made = arms.attempt(
+            made = attempts.make(
                 self._repo,
                 task,
                 arm,
@@ -120,34 +122,37 @@ class Experiment:
             if not made:
                 return
             os.makedirs(os.path.dirname(path), exist_ok=True)
-            record_files.save(path, made)  # It is paid for, whatever becomes of its scoring.
+            record_files.save(path, made)  # Saved before scoring, since it is already paid for.
         if not made.scored:
             solved = made.work != task.base and self._examiner.solves(task, made.work)
             record_files.save(path, made := replace(made, solved=solved, scored=True))
-            objects.move_refs(self._repo.root, {arms.unscored_ref(made.work): None})
+            objects.move_refs(self._repo.root, {attempts.unscored_ref(made.work): None})
         self._on_result(task, arm, made)
 
     def _findings(self, tasks: Sequence[Task]) -> Findings:
-        finished, attempts = [], {arm.name: list[Attempt]() for arm in self._arms}
+        finished = []
+        by_arm: dict[str, list[Attempt]] = {arm.name: [] for arm in self._arms}
         for task in tasks:
             row = [record_files.load(self._path(task, arm), Attempt) for arm in self._arms]
             if all(made and made.scored for made in row):
                 finished.append(task)
                 for arm, made in zip(self._arms, filter(None, row), strict=True):
-                    attempts[arm.name].append(made)
-        current, others = attempts["current"], self._arms[1:]
+                    by_arm[arm.name].append(made)
+        current, others = by_arm["current"], self._arms[1:]
         scores = [
-            comparison.against(a.name, attempts[a.name], current, len(others)) for a in others
+            comparison.against(arm.name, by_arm[arm.name], current, len(others)) for arm in others
         ]
-        whole = len(finished) == len(tasks)  # Looking at a part, again and again, would find luck.
+        # Only a complete trial goes on a skill's record. If each partial result could, one of
+        # them would sooner or later be clear by luck.
+        complete = len(finished) == len(tasks)
         notes = [
-            self._put_on_record(arm.skill, score, current)
+            self._record_skill_trial(arm.skill, score, current)
             for arm, score in zip(others, scores, strict=True)
-            if arm.skill and whole
+            if arm.skill and complete
         ]
-        return Findings(finished, attempts, [comparison.score("current", current), *scores], notes)
+        return Findings(finished, by_arm, [comparison.score("current", current), *scores], notes)
 
-    def _put_on_record(self, skill: str, without: Score, current: Sequence[Attempt]) -> str:
+    def _record_skill_trial(self, skill: str, without: Score, current: Sequence[Attempt]) -> str:
         given = sum(skill in made.skills for made in current)
         if not given:
             return f"{skill} was chosen for none of these tasks, so the trial says nothing of it."
@@ -156,10 +161,9 @@ class Experiment:
         trial = skill_states.Trial(effect, without.tasks, given, solved, without.solved)
         with store.connect(self._repo) as db:
             skill_states.record_trial(db, skill, trial)
-        then = {"helps": " It is now favoured.", "harms": " It is no longer given.", "unclear": ""}
-        return f"{skill}: {trial.summary()}.{then[effect]}"
+        return f"{skill}: {trial.summary()}.{_CONSEQUENCES[effect]}"
 
 
-def _rotated(every: Sequence[Arm], by: int) -> list[Arm]:
-    start = by % len(every)
-    return [*every[start:], *every[:start]]
+def _rotated(arms: Sequence[Arm], by: int) -> list[Arm]:
+    start = by % len(arms)
+    return [*arms[start:], *arms[:start]]
