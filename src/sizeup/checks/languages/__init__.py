@@ -8,6 +8,7 @@ from functools import lru_cache
 from sizeup.checks import shell
 from sizeup.checks.languages import cmake, dotnet, go, jvm, node, php, python, ruby, rust
 from sizeup.checks.languages.language import Language, Package
+from sizeup.checks.languages.suite_style import SuiteStyle
 from sizeup.checks.manifests import Tree, holds, join, upwards
 from sizeup.checks.steps import CiStep, Job
 from sizeup.text import word_set
@@ -16,6 +17,7 @@ LANGUAGES = {
     module.LANGUAGE.name: module.LANGUAGE
     for module in (python, node, go, rust, jvm, cmake, ruby, php, dotnet)
 }
+SUITE_STYLES = [language.suite for language in LANGUAGES.values()]
 
 # A manifest in one of these folders is a sample or a tool, unless a workspace lists it.
 _NOT_PACKAGES = word_set(
@@ -166,3 +168,8 @@ def formatter_for(command: str, tree: Tree | None = None, folder: str = "") -> s
                     if count:
                         return mended
     return None
+
+
+def suite_style(path: str) -> SuiteStyle | None:
+    """How tests are written in the language of a source file."""
+    return next((style for style in SUITE_STYLES if path.endswith(style.suffixes)), None)

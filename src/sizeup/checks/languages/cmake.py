@@ -3,6 +3,7 @@
 import re
 
 from sizeup.checks.languages.language import Language, Package, Usual
+from sizeup.checks.languages.suite_style import SuiteStyle
 from sizeup.checks.manifests import Tree
 
 _BUILD = "build/checks"
@@ -20,10 +21,20 @@ def _checks(tree: Tree, package: Package) -> list[list[Usual]]:
     return [[Usual(command, package.folder) for command in commands]]
 
 
+_CTEST = r" *\d+/\d+ Test +#\d+: (\S+) \.*"
+_SUITE = SuiteStyle(
+    lines={
+        "skipped": (rf"{_CTEST}\*+(?:Skipped|Not Run \(Disabled)",),
+        "failed": (rf"{_CTEST}(?:\*|Subprocess)",),
+        "passed": (rf"{_CTEST} +Passed",),
+    },
+)
+
 LANGUAGE = Language(
     name="cmake",
     manifests=r"CMakeLists\.txt",
     builds_inner_packages=True,
     usual_checks=_checks,
     formatters={r"(clang-format\b.*?) (?:--dry-run|-n)\b": r"\1 -i"},
+    suite=_SUITE,
 )

@@ -3,6 +3,7 @@
 import shlex
 
 from sizeup.checks.languages.language import Language, Package, Site, Usual
+from sizeup.checks.languages.suite_style import SuiteStyle
 from sizeup.checks.manifests import Tree
 
 
@@ -17,6 +18,15 @@ def _variables(site: Site) -> dict[str, str]:
     return {"MSBUILDDISABLENODEREUSE": "1"}  # The user's build servers are outside the sandbox.
 
 
+_SUITE = SuiteStyle(
+    suffixes=(".cs",),
+    definitions=(r"\[(?:Fact|Theory|Test|TestMethod)\b[^;]{0,300}?\b(?:void|Task) (\w+)\(",),
+    shares_helpers=True,
+    report_arguments={r"^dotnet test(?!.* --(?: |$))": "--logger trx"},
+    report_files=("**/TestResults/*.trx",),
+    did_not_load=r"error CS\d+",
+)
+
 LANGUAGE = Language(
     name="dotnet",
     manifests=r".+\.(?:slnx?|[cf]sproj)",
@@ -27,4 +37,5 @@ LANGUAGE = Language(
     downloaders=r"dotnet",
     formatters={r"(dotnet format\b.*?) --verify-no-changes\b": r"\1"},
     variables=_variables,
+    suite=_SUITE,
 )

@@ -3,6 +3,7 @@
 import os
 
 from sizeup.checks.languages.language import Language, Package, Site, Usual, Versions
+from sizeup.checks.languages.suite_style import SuiteStyle
 from sizeup.checks.manifests import Tree
 
 
@@ -21,6 +22,23 @@ def _variables(site: Site) -> dict[str, str]:
     return {"GOFLAGS": flags, "GOBIN": f"{site.home}/bin", "PATH": f"{site.home}/bin"}
 
 
+_SUITE = SuiteStyle(
+    suffixes=(".go",),
+    definitions=(r"^func (?:\(.*?\) )?((?:Test|Fuzz)(?!Main\b)\w*)\(",),
+    failing_statement='defer panic("made to fail")',
+    shares_helpers=True,
+    report_variables={"GOFLAGS": "-v"},
+    lines={
+        "skipped": (r"\s*--- SKIP: (\S+)",),
+        "failed": (r"\s*--- FAIL: (\S+)", r"FAIL\s(\S+ \[\w+ failed\])"),
+        "passed": (r"\s*--- PASS: (\S+)",),
+    },
+    closing=r"(?:ok|FAIL) *\t(\S+)\t",
+    chatter=r"=== (?:RUN|PAUSE|CONT|NAME) ",
+    stopped_early=r"^panic: ",
+    did_not_load=r"^FAIL\s\S+ \[\w+ failed\]",
+)
+
 LANGUAGE = Language(
     name="go",
     manifests=r"go\.mod",
@@ -34,4 +52,5 @@ LANGUAGE = Language(
     installs_dependencies="go mod download",
     settings="GO",
     variables=_variables,
+    suite=_SUITE,
 )

@@ -5,6 +5,7 @@ import re
 import shutil
 
 from sizeup.checks.languages.language import Language, Package, Site, Usual, Versions, each_alone
+from sizeup.checks.languages.suite_style import SuiteStyle
 from sizeup.checks.manifests import Tree
 
 _MAVEN, _GRADLE = r"mvnw?", r"gradlew?"
@@ -40,6 +41,15 @@ def _extended(variable: str, options: str) -> str:
     return f"{os.environ.get(variable, '')} {options}".strip()
 
 
+_SUITE = SuiteStyle(
+    suffixes=(".java", ".kt"),
+    definitions=(r"@(?:[\w.]*\.)?\w*Test\b[^;]{0,500}?\b(?:void|fun) `?([\w ]+)`?\(",),
+    shares_helpers=True,
+    report_files=("**/target/*-reports/TEST-*.xml", "**/build/test-results/**/TEST-*.xml"),
+    stopped_early=r"^\[INFO\] .* SKIPPED$",
+    did_not_load=r"COMPILATION ERROR|Compilation (?:failed|error)",
+)
+
 LANGUAGE = Language(
     name="jvm",
     manifests=r"pom\.xml|(?:build|settings)\.gradle(?:\.kts)?",
@@ -62,4 +72,5 @@ LANGUAGE = Language(
         significant_parts=1,
     ),
     variables=_variables,
+    suite=_SUITE,
 )

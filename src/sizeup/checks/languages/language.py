@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from sizeup import process
+from sizeup.checks.languages.suite_style import SuiteStyle
 from sizeup.checks.manifests import Tree, join
 from sizeup.checks.steps import CiStep, Job
 
@@ -80,6 +81,8 @@ class Language(NamedTuple):
     formatters: Mapping[str, str] = {}
     # The text of the project's own script that a command calls in a folder, if it calls one.
     script: Callable[[Tree, str, str], str | None] = lambda tree, folder, command: None
+
+    suite: SuiteStyle = SuiteStyle()
 
     # Installing
     versions: Versions | None = None

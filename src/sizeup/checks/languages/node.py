@@ -9,6 +9,7 @@ from graphlib import CycleError, TopologicalSorter
 
 from sizeup.checks.languages import node_modules
 from sizeup.checks.languages.language import Language, Package, Usual, Versions
+from sizeup.checks.languages.suite_style import ScriptCall, SuiteStyle
 from sizeup.checks.manifests import Tree, join, strings
 from sizeup.records import at, table
 
@@ -204,6 +205,52 @@ def _script(tree: Tree, folder: str, command: str) -> str | None:
     return "\n".join(f'PATH="node_modules/.bin:$PATH" {part}' for part in parts)
 
 
+def _called_script(tree: Tree, folder: str, words: Sequence[str]) -> ScriptCall | None:
+    if words[0] not in _LOCKS.values() or list(words[:2]) == ["bun", "test"]:
+        return None
+    name = next((word for word in words[1:] if word not in ("run", "run-script", "-s")), "")
+    if not (script := _scripts(tree, folder).get("test" if name == "t" else name)):
+        return None
+    return ScriptCall(script, " --" if words[0] == "npm" and "--" not in words else "")
+
+
+_RUNNER = r"^(?!.*--outputFile)(?:.*[ /])?{}(?:\.js)?(?!\S)"
+_TIME = r"(?: [(\[][\d.]+ ?m?s[)\]])?$"
+_SUITE = SuiteStyle(
+    suffixes=(".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts"),
+    definitions=(
+        r"""^(?:await )?(?:(?:t\.)?test|it|require\(['"]node:test['"]\))"""
+        r"(?:\.(?:skip|todo|concurrent|serial|each|for|skipIf|runIf)(?:[(`].*?\n?.*[)`](?=\())?)*"
+        r"""\(\s*(['"`])((?:\\.|(?!\1).)+)\1""",
+    ),
+    failing_statement="if (Date) throw 1",  # A linter objects to code that cannot be reached.
+    report_arguments={
+        _RUNNER.format("(?:jest|react-scripts test)"): "--json --outputFile={}/jest.json",
+        _RUNNER.format("vitest"): "--reporter=default --reporter=json --outputFile={}/jest.json",
+    },
+    called_script=_called_script,
+    lines={
+        "skipped": (r"\s*[﹣✔] (.+) \([\d.]+ms\) # (?:SKIP|TODO)",),  # node --test
+        "failed": (
+            r"\s*✖ (.+) \([\d.]+m?s\)$",
+            rf" +FAIL +(\S.*?){_TIME}",  # vitest
+            r"\s*● (?!Console$)(.+)",  # jest
+            rf"\(fail\) (.+?){_TIME}",  # bun
+            r" {2,}\d+\) (.+)",  # mocha, jasmine
+            r"\s*✘ \[fail\]: (.+)",  # ava
+        ),
+        "passed": (rf"\s*(?:[✔✓]|\(pass\)) (?!built in|\d+ modules)(.+?){_TIME}",),
+    },
+    stopped_early=r'^ +\d+\) "\w+ \w+" hook',
+    did_not_load=(
+        r"Test suite failed to run|Failed Suites \d|Exception during run|MODULE_NOT_FOUND"
+        r"|does not provide an export named|error TS\d+"
+    ),
+    missing_tool=(
+        r'npx canceled due to missing packages|node_modules state file|Command "\S+" not found'
+    ),
+)
+
 LANGUAGE = Language(
     name="node",
     manifests=r"package\.json",
@@ -244,4 +291,5 @@ LANGUAGE = Language(
     borrow=node_modules.borrow,
     stand_in=node_modules.stand_in,
     reads_source=node_modules.reads_source,
+    suite=_SUITE,
 )

@@ -1,8 +1,11 @@
 """PHP, with Composer."""
 
+from collections.abc import Sequence
+
 from sizeup.checks.languages.language import Language, Package, Usual, Versions, each_alone
+from sizeup.checks.languages.suite_style import ScriptCall, SuiteStyle
 from sizeup.checks.manifests import Tree
-from sizeup.records import table
+from sizeup.records import at, table
 
 # For each kind of check: the names of its script, and the command of each package that does it.
 _KINDS: tuple[tuple[tuple[str, ...], dict[str, str]], ...] = (
@@ -31,6 +34,23 @@ def _checks(tree: Tree, package: Package) -> list[list[Usual]]:
     return each_alone(package, *commands)
 
 
+def _called_script(tree: Tree, folder: str, words: Sequence[str]) -> ScriptCall | None:
+    name = next((word for word in words[1:] if word not in ("run", "run-script")), "")
+    script = at(tree.data(folder, "composer.json"), "scripts", name)
+    if words[0] != "composer" or not isinstance(script, str):
+        return None
+    return ScriptCall(script, "" if "--" in words else " --")
+
+
+_SUITE = SuiteStyle(
+    suffixes=(".php",),
+    definitions=(r"\bfunction (test\w+)\(", r"#\[Test\][^;]{0,300}?\bfunction (\w+)\("),
+    report_arguments={
+        r"^(?!.*--log-junit)(?:.*[ /])?(?:phpunit|pest)(?!\S)": "--log-junit {}/junit.xml"
+    },
+    called_script=_called_script,
+)
+
 LANGUAGE = Language(
     name="php",
     manifests=r"composer\.json",
@@ -43,4 +63,5 @@ LANGUAGE = Language(
     settings="COMPOSER",
     can_copy=lambda site: True,
     reads_source=lambda site: True,  # The autoloader's map of classes is made from it.
+    suite=_SUITE,
 )

@@ -8,6 +8,7 @@ import shutil
 from sizeup import file_kinds
 from sizeup.checks.languages import python_environment, python_requirements
 from sizeup.checks.languages.language import Language, Package, Site, Usual, Versions
+from sizeup.checks.languages.suite_style import SuiteStyle
 from sizeup.checks.manifests import Tree, strings
 from sizeup.records import at, table
 
@@ -156,6 +157,32 @@ def _reads_source(site: Site) -> bool:
     return False
 
 
+_SUITE = SuiteStyle(
+    suffixes=(".py",),
+    definitions=(r"^(?:async )?def (test\w*)",),
+    failing_statement="assert 0",
+    report_variables={"PYTEST_ADDOPTS": "-rpxXsfE --continue-on-collection-errors"},
+    report_arguments={
+        r"-m unittest\b": "-v",
+        r"(?:manage\.py|django-admin|-m django) test": "-v 2",
+    },
+    lines={
+        "skipped": (r"(\w+ \([\w.]+\)) \.\.\. skipped", r"SKIPPED \[\d+\] (\S+\.py):"),
+        "failed": (
+            r"(?:FAILED|ERROR) (\S+\.py\b.*?)(?: - .*)?$",
+            r"(?:FAIL|ERROR): (\w+ \([\w.]+\))",
+        ),
+        "passed": (
+            r"(?:PASSED|XFAIL|XPASS) (\S+\.py::.+?)(?: - .*)?$",
+            r"(\S+\.py::.+) PASSED",
+            r"(test\w* \([\w.]+\))(?: \.\.\. |$)",  # unittest names a failure again at the end.
+        ),
+    },
+    stopped_early=r"^!+ (?:Interrupted|stopping after|xdist)|^INTERNALERROR|while loading conftest",
+    did_not_load=r"^_+ ERROR collecting |^ERROR: \S+ \(unittest\.loader|^ImportError while loading",
+    missing_tool=r"^\S+: No module named \w+$|^error: Failed to spawn: |^Command not found: ",
+)
+
 LANGUAGE = Language(
     name="python",
     manifests=r"pyproject\.toml|setup\.(?:py|cfg)|requirements\.txt|Pipfile|pytest\.ini|manage\.py",
@@ -190,4 +217,5 @@ LANGUAGE = Language(
     borrow=python_environment.borrow,
     stand_in=python_environment.stand_in,
     reads_source=_reads_source,
+    suite=_SUITE,
 )

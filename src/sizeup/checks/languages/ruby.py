@@ -3,6 +3,7 @@
 import os
 
 from sizeup.checks.languages.language import Language, Package, Site, Usual, Versions, each_alone
+from sizeup.checks.languages.suite_style import SuiteStyle
 from sizeup.checks.manifests import Tree
 
 
@@ -31,6 +32,28 @@ def _variables(site: Site) -> dict[str, str]:
     return {"GEM_HOME": site.home, "GEM_PATH": visible, "PATH": f"{site.home}/bin"}
 
 
+_SUITE = SuiteStyle(
+    suffixes=(".rb",),
+    definitions=(r"^def (test_\w+)", r"""^(?:it|test)[( ]\s*(['"])((?:\\.|(?!\1).)+)\1"""),
+    failing_statement='raise "made to fail"',
+    report_arguments={
+        r"(?:^|[ /])rspec(?!\S)": "--format progress --format json --out {}/rspec.json",
+        r"(?:^|[ /])rails test(?!\S)": "-v",
+    },
+    lines={
+        "skipped": (r"(\S+#test_.*) = [\d.]+ s = S$",),
+        "failed": (
+            r"(\S+#test_.*) = [\d.]+ s = [FE]$",
+            r"(\S+#test_.*?)(?: \[\S+\])?:$",  # minitest
+            r"(?:Failure|Error): (test\w*)\(\S+\)",  # test-unit
+        ),
+        "passed": (r"(\S+#test_.*) = [\d.]+ s = \.$", r"\s+(test\w*):\s+\.: \("),
+    },
+    stopped_early=r"errors? occurred outside of examples",
+    did_not_load=r"\(LoadError\)|An error occurred while loading",
+    missing_tool=r"\(Bundler::GemNotFound\)$|^bundler: command not found",
+)
+
 LANGUAGE = Language(
     name="ruby",
     manifests="Gemfile",
@@ -47,4 +70,5 @@ LANGUAGE = Language(
     installs_dependencies="bundle",
     settings="BUNDLE_",
     variables=_variables,
+    suite=_SUITE,
 )

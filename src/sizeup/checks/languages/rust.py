@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 from sizeup.checks.languages.language import Language, Package, Site, Usual, each_alone
+from sizeup.checks.languages.suite_style import SuiteStyle
 from sizeup.checks.manifests import Tree, strings
 from sizeup.records import at
 
@@ -46,6 +47,29 @@ def _user_shares_a_build_folder(root: str) -> bool:
     )
 
 
+_SUITE = SuiteStyle(
+    suffixes=(".rs",),
+    definitions=(r"#\[(?:\w+::)?(?:rs)?test\b[^{};]{0,300}?\bfn (\w+)",),
+    inline_tests=(
+        r"(?ms)^([ \t]*)#\[cfg\((?:all\()?test\b[^\n]*\n(?:\1#[^\n]*\n)*"
+        r"\1(?:pub )?mod \w+ \{$.*?^\1\}\n?"
+    ),
+    shares_helpers=True,
+    report_arguments={r"^cargo (?:\+\S+ )?test(?!.* --(?: |$|no-fail-fast))": "--no-fail-fast"},
+    lines={
+        "skipped": (r"test (.+?)(?: \(line \d+\))? \.\.\. ignored",),
+        "failed": (
+            r"test (.+?)(?: \(line \d+\))? \.\.\. FAILED",
+            r" +FAIL \[.*?\] (?:\(.*?\) )?(.+)",
+        ),
+        "passed": (r"test (.+?)(?: \(line \d+\))? \.\.\. ok", r" +PASS \[.*?\] (?:\(.*?\) )?(.+)"),
+    },
+    heading=r" +(?:Running (?:unittests )?|Doc-tests )(\S+\.rs(?= \()|\w+$)",
+    stopped_early=r"to rerun pass(?![\s\S]*targets? failed)|\(signal: \d+| w(?:as|ere) not run",
+    did_not_load=r"^error: could not compile .*\btest\b",
+    missing_tool=r"^error: no such command: |^error: '\S+' is not installed for",
+)
+
 LANGUAGE = Language(
     name="rust",
     manifests=r"Cargo\.toml",
@@ -58,4 +82,5 @@ LANGUAGE = Language(
     formatters={r"(cargo(?: \+\S+)? fmt\b.*?) --check\b": r"\1"},
     installs_dependencies="cargo fetch",
     variables=_variables,
+    suite=_SUITE,
 )
