@@ -194,3 +194,20 @@ def test_a_sentence_that_starts_with_fields_is_no_header(read, first):
 
 def test_a_header_may_be_spaced_as_a_sentence_is(read):
     assert texts(read("piped", "Title, Status, Due date\nPay, Open, Monday\n")) == ["Pay"]
+
+
+@pytest.mark.parametrize(
+    ("fields", "trusted"),
+    [
+        ({"author": {"login": "passer-by"}}, False),
+        ({"number": 7, "body": "Soon"}, False),
+        ({"user": {"login": "passer-by"}, "body": None}, False),
+        ({"iid": 7}, False),
+        ({"web_url": "https://gitlab.example/group/sub/shop/-/issues/7"}, False),
+        ({"author": {"login": "me"}, "trusted": True}, True),
+        ({"id": 7, "body": "Soon"}, True),
+    ],
+)
+def test_an_export_without_a_link_is_known_by_its_other_fields(read, fields, trusted):
+    [item] = read("a.json", json.dumps([{"title": "Pay", **fields}])).items
+    assert item.request.trusted == trusted

@@ -39,10 +39,10 @@ class Job:
         self.settings = Settings(**settings)
         self.start = starting_point(self.repo, run, self.settings.copy)
 
-    def open(self, head=None, lane=None, scratch=False):
+    def open(self, head=None, lane=None, scratch=False, **more):
         head = head or self.start.base
         return Workspace.open(
-            self.repo, self.settings, self.run, self.start, head, self.here, lane, scratch
+            self.repo, self.settings, self.run, self.start, head, self.here, lane, scratch, **more
         )
 
     def deliver(self, *changes):

@@ -57,6 +57,8 @@ _NO = frozenset({"false", "no", "n", "0"})
 _DATE = r"\d{1,4}[-/.]\w{1,3}[-/.]\d|\w{3} \w{3} \d\d \d{4}"
 _REFERENCE = r"#?\d+|[A-Z]+-\d+"
 _ISSUE = r"https?://[\w.:-]+/[\w.-]+/[\w.-]+/issues/\d+"
+_FORGE_LINK = r"/(?:issues|pulls?|discussions|merge_requests|work_items)/\d+"
+_FORGE_FIELDS = frozenset({"author", "author login", "author username", "user login", "iid"})
 _SHEET_ERRORS = ("#NAME?", "#REF!", "#VALUE!", "#N/A", "#ERROR!")
 _DELIMITERS = ",;\t|"
 _HEAD_ROWS = 20  # a title, a date and empty rows may stand above the header
@@ -128,7 +130,7 @@ def _request(row: Set[str], values: Callable[..., list[str]], column: str | None
     if lost := next((part for part in parts if part in _SHEET_ERRORS), None):
         raise UsageError(f"The spreadsheet replaced its text with {lost}.")
     url = next((link for link in values(*_LINKS) if re.fullmatch(_ISSUE, link)), None)
-    trusted = _is_trusted(values("trusted"), values("author association"), url)
+    trusted = _is_trusted(values("trusted"), values("author association"), _is_export(row, values))
     text = "\n\n".join(parts)
     typed = requests.parse(text if trusted else visible(text))
     route = "".join(values("route")[:1]).lower()
@@ -143,7 +145,20 @@ def _request(row: Set[str], values: Callable[..., list[str]], column: str | None
     )
 
 
-def _is_trusted(said: list[str], standing: list[str], url: str | None) -> bool:
+def _is_export(row: Set[str], values: Callable[..., list[str]]) -> bool:
+    """Whether the row is an issue from a forge, where anyone can open one.
+
+    An export has only the fields that were asked for, so any one sign is enough.
+    """
+    links = values(*_LINKS, "web url")
+    return (
+        any(re.search(_FORGE_LINK, link) for link in links)
+        or not _FORGE_FIELDS.isdisjoint(row)
+        or ("body" in row and not {"number", "user"}.isdisjoint(row))
+    )
+
+
+def _is_trusted(said: list[str], standing: list[str], exported: bool) -> bool:
     """The file is the user's own, but anyone may have written an issue that it quotes."""
     if said:
         if said[0].lower() not in YES | _NO:
@@ -151,7 +166,7 @@ def _is_trusted(said: list[str], standing: list[str], url: str | None) -> bool:
         return said[0].lower() in YES
     if standing:
         return standing[0].upper() in INSIDERS
-    return url is None
+    return not exported
 
 
 Row = list[tuple[str, str]]

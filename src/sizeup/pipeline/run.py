@@ -124,6 +124,7 @@ class Run:
 
     def _open(self, head: str, **place: Any) -> Workspace:
         state = self.state
+        place["for_stranger"] = not state.trusted and self.settings.confine_strangers
         workspace = Workspace.open(
             self.repo, self.settings, state.id, state.start, head, lends=True, **place
         )

@@ -186,7 +186,14 @@ class Examiner:
         lane = f"tests-{os.urandom(4).hex()}"
         first = commit if trusted else git(self.repo.root, "rev-parse", f"{commit}^")
         with Workspace.open(
-            self.repo, settings, self.job, Start(first, first), first, lane=lane, scratch=True
+            self.repo,
+            settings,
+            self.job,
+            Start(first, first),
+            first,
+            lane=lane,
+            scratch=True,
+            for_stranger=not trusted and settings.confine_strangers,
         ) as workspace:
             if not trusted:  # The base is set up as in a run, and the attempt is confined.
                 confinement.confine(workspace, settings)

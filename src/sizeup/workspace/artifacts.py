@@ -41,6 +41,9 @@ _PLACEHOLDERS = (
     ".bash_profile", ".bashrc", ".gitconfig", ".gitmodules", ".idea", ".mcp.json", ".profile",
     ".ripgreprc", ".vscode", ".zprofile", ".zshrc", ".claude", ".claude/*", ".codex", ".npmrc",
 )  # fmt: skip
+# What `patch`, `sed -i`, editors and `nohup` leave behind, as lines of a .gitignore.
+LEFTOVERS = ("*.orig", "*.rej", "*.bak", "*~", "*.swp", "nohup.out")
+LARGEST_NEW_FILE = 100 * 2**20
 _LOCAL_SETTINGS = (".env", ".env.local", ".env.*.local")
 _SECRETS = (
     ".env", ".env[._-]*", "*.env", ".envrc", ".dev.vars", ".netrc", ".npmrc", ".pypirc", ".pgpass",
@@ -116,6 +119,8 @@ def is_placeholder(root: str, path: str) -> bool:
         status = os.lstat(f"{root}/{path}")
     except OSError as error:  # They go when a command ends, perhaps just after git listed them.
         return isinstance(error, FileNotFoundError)
+    if stat.S_ISCHR(status.st_mode):  # seen from inside that sandbox
+        return True
     empty = stat.S_ISREG(status.st_mode) and not status.st_size
     return empty and (not status.st_mode & stat.S_IWUSR or _matches(path, _PLACEHOLDERS))
 
@@ -130,6 +135,23 @@ def build_holding(root: str, path: str) -> str | None:
         ):
             return folder
     return path if _matches(_name(path), _COMPILED) else None
+
+
+def is_leftover(root: str, path: str) -> bool:
+    """Whether this is a tool's backup or reject of a file beside it, or the log of `nohup`."""
+    name = _name(path)
+    if name == "nohup.out":
+        return True
+    original = re.fullmatch(r"(.+)(?:\.orig|\.rej|\.bak|~)|\.(.+)\.swp", name)
+    return bool(original and _beside(root, path, original[1] or original[2]))
+
+
+def is_huge(file: str) -> bool:
+    return os.path.lexists(file) and os.lstat(file).st_size > LARGEST_NEW_FILE
+
+
+def is_installed_or_cached(path: str) -> bool:
+    return any(_matches(name, (*_INSTALLED, *_CACHES, *_SCRAPS)) for name in path.split("/"))
 
 
 def is_secret(path: str) -> bool:

@@ -15,7 +15,7 @@ from sizeup.workspace import objects, replacing, run_refs
 from sizeup.workspace.commits import CommitRefused, Committer, Hooks, Rewrite
 from sizeup.workspace.files import Files, Work, copy_index, remove, users_files
 from sizeup.workspace.git import GitError, Repo, git, resolve
-from sizeup.workspace.git_directory import read_config
+from sizeup.workspace.git_settings import read_config
 from sizeup.workspace.start import Start, operation_under_way, status
 
 INDEX_MAX_WAIT = 5.0
@@ -71,7 +71,7 @@ class Checkout:
     def put_aside_ignored(self) -> list[str]:
         """Ignored files stay in the checkout, where the result stays too."""
         self.work.files.dirty()
-        if secrets := self.work.files.secrets:
+        if secrets := self.work.files.held_back:
             note = f"Left uncommitted, as secret: {objects.a_few(secrets)}."
             self.notes += [note] * (note not in self.notes)
         return []
@@ -201,7 +201,7 @@ class Checkout:
         """Why `paths` cannot be committed on the user's branch."""
         if shared := set(paths).intersection(self._record.theirs):
             return f"You have uncommitted work in {objects.a_few(shared)}"
-        if name := operation_under_way(self.repo.git_dir):
+        if name := operation_under_way(self.repo):
             return f"A git {name} is under way"
         if (git(self.repo.root, "branch", "--show-current") or None) != self._record.branch:
             return "The checkout has changed branch"

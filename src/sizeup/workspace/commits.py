@@ -19,7 +19,8 @@ from sizeup.text import duration, printable, tail
 from sizeup.workspace import objects
 from sizeup.workspace.files import Files, remove
 from sizeup.workspace.git import Repo, git, resolve
-from sizeup.workspace.git_directory import Config, hook_files, read_config
+from sizeup.workspace.git_directory import hook_files
+from sizeup.workspace.git_settings import Config, read_config
 
 TIMEOUT = 300.0
 _BEFORE_COMMIT = ("pre-commit", "prepare-commit-msg", "commit-msg")

@@ -7,7 +7,7 @@ and nothing here changes those.
 import os
 import shutil
 import stat
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
@@ -31,7 +31,7 @@ def copy_index(source: str, target: str) -> None:
     """Copies an index with its time, which tells git which entries it cannot trust."""
     with suppress(FileNotFoundError), open(source, "rb") as old:
         with open(target, "wb") as new:
-            new.write(old.read())
+            shutil.copyfileobj(old, new)
         status = os.fstat(old.fileno())
         os.utime(target, ns=(status.st_atime_ns, status.st_mtime_ns))
 
@@ -39,6 +39,10 @@ def copy_index(source: str, target: str) -> None:
 def is_file(path: str) -> bool:
     """Whether there is something other than a real folder at `path`."""
     return os.path.islink(path) or (os.path.exists(path) and not os.path.isdir(path))
+
+
+def _is_device(path: str) -> bool:
+    return os.path.lexists(path) and stat.S_ISCHR(os.lstat(path).st_mode)
 
 
 def is_inside(path: str, root: str) -> bool:
@@ -94,14 +98,13 @@ class Files:
         path: str,
         index: str,
         left_out: Iterable[str] = (),
-        is_secret: Callable[[str], bool] = artifacts.is_secret,
     ) -> None:
-        self._is_secret = is_secret
         self.settings: list[str] = []  # git's options, for every call
+        self.env: Mapping[str, str] = {}  # and its variables
         self._remembers = False
         self._writers: list[None] = []
         self._known = _Known()
-        self.secrets: list[str] = []  # the new files that the last `dirty` held back
+        self.held_back: list[str] = []  # what the last `dirty` found, but kept out
         self.others: list[str] = []  # all that it found untracked; a folder ends in a slash
         self.repo = repo
         self.path = path
@@ -109,9 +112,11 @@ class Files:
         self.left_out = set(left_out)  # untracked paths that are not the run's work
         self.foreign: dict[str, str] = {}  # edits that are not its work, while their `mark` holds
 
-    def git(self, *args: str, index: str | None = None, stdin: str = "") -> str:
+    def git(
+        self, *args: str, index: str | None = None, stdin: str = "", env: Mapping[str, str] = {}
+    ) -> str:
         place = (f"--git-dir={self.repo.git_dir}", f"--work-tree={self.path}")
-        env = {"GIT_INDEX_FILE": index or self.index}
+        env = {**self.env, **env, "GIT_INDEX_FILE": index or self.index}
         return plumb(self.path, *self.settings, *place, *args, stdin=stdin, env=env)
 
     def untracked(self, *options: str) -> list[str]:
@@ -126,28 +131,41 @@ class Files:
             self.forget()
             self._writers.pop()
 
+    @property
+    def is_being_written(self) -> bool:
+        return bool(self._writers)
+
     def forget(self) -> None:
         self._known = _Known()
 
     def remember(self, *, clean: bool = False) -> None:
-        """From now on every writer goes through `writing`. `clean` files were just checked out."""
+        """Keeps each scan until the next `writing`. `clean` files were just checked out."""
         self._remembers = True
         if clean:
             self._known, self.others = _Known([]), []
 
-    def _still_true(self) -> _Known:
+    def _cached_scan(self) -> _Known:
         return self._known if self._remembers and not self._writers else _Known()
 
     def dirty(self) -> list[str]:
-        """The paths that differ from the index. This writes nothing."""
-        known = self._still_true()
+        """The paths that differ from the index."""
+        known = self._cached_scan()
         if known.dirty is None:
-            known.dirty = self._scan()
+            known.dirty = self.scan()
         return list(known.dirty)
 
-    def _scan(self) -> list[str]:
+    def holds_back_new(self, path: str) -> bool:
+        """Whether a new file stays out of every commit, though git does not ignore it."""
+        return artifacts.is_secret(path)
+
+    def holds_back_edit(self, path: str) -> bool:
+        return False
+
+    def scan(self) -> list[str]:
         rows = entries(self.git("ls-files", "-z", "-t", "--modified", "--others", "--directory"))
         paths, new = [row[2:] for row in rows if row[0] != "?"], []
+        # An agent's sandbox hides a file by mounting /dev/null over it, which is no edit.
+        paths = [path for path in paths if not _is_device(f"{self.path}/{path}")]
         self.others = [row[2:] for row in rows if row[0] == "?"]
         places = [path for path in self.others if not within(path, self.left_out)]
         places += [path for path in paths if os.path.isdir(f"{self.path}/{path}")]
@@ -161,9 +179,9 @@ class Files:
                 new += [path + name for name in inner.untracked(*skip) if not name.endswith("/")]
             elif not artifacts.is_placeholder(self.path, path):
                 new.append(path)
-        self.secrets = list(filter(self._is_secret, new))
+        self.held_back = [*filter(self.holds_back_new, new), *filter(self.holds_back_edit, paths)]
         others = {path for path, was in self.foreign.items() if self.mark(path) == was}
-        return sorted({*paths, *new}.difference(others, self.secrets))
+        return sorted({*paths, *new}.difference(others, self.held_back))
 
     def mark(self, path: str) -> str:
         return mark(f"{self.path}/{path}")
@@ -199,7 +217,7 @@ class Files:
 
     def tree(self, dirty: Collection[str] | None = None) -> str:
         """The index's tree with the present state of `dirty`, or of all that is."""
-        paths, known = sorted(self.dirty() if dirty is None else dirty), self._still_true()
+        paths, known = sorted(self.dirty() if dirty is None else dirty), self._cached_scan()
         if paths != known.dirty:
             known = _Known()
         if known.tree is None:
@@ -215,12 +233,12 @@ class Files:
         if commit == since:
             return
         with self.writing(), self.scratch() as index:
-            if not (since and self._shift(index, since, commit, check_out)):
+            if not (since and self._move_index(index, since, commit, check_out)):
                 flags = ("--reset", "-u") if check_out else ("--reset",)
                 self.git("read-tree", *flags, commit, index=index)
             self.adopt(index)
 
-    def _shift(self, index: str, old: str, new: str, check_out: bool) -> bool:
+    def _move_index(self, index: str, old: str, new: str, check_out: bool) -> bool:
         """Does what `git read-tree` would, without reading every tree. False if it cannot."""
         try:
             changes = objects.differences(self.repo.root, old, new)
@@ -258,7 +276,7 @@ class Files:
         dirty = self.dirty()
         with self.writing(), self.scratch() as index:
             present = self.stage(index, dirty)
-            if not self._shift(index, present, tree, check_out=True):
+            if not self._move_index(index, present, tree, check_out=True):
                 self.git("read-tree", "-u", "--reset", tree, index=index)
 
     def obstacles(self, present: str, wanted: str) -> list[str]:

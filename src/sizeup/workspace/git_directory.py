@@ -8,39 +8,23 @@ import os
 import re
 import shlex
 import shutil
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from sizeup.workspace import objects, run_refs
-from sizeup.workspace.files import Files, copy_index, remove
+from sizeup.workspace import artifacts, git_settings, lfs, objects, run_refs
+from sizeup.workspace.files import Files, copy_index, remove, users_files
 from sizeup.workspace.git import GitError, Repo, discover, git, git_bytes
-
-Config = Sequence[tuple[str, str]]
+from sizeup.workspace.git_settings import Config, read_config
 
 BORROWED_REFS = ("refs/heads/", "refs/remotes/", "refs/tags/", "refs/replace/")
 _COPIED = ("info/exclude", "info/attributes", "info/grafts", "shallow")
 _KEYS = "git-crypt"
-# Settings that describe the user's own git directory. Includes are read there, since their
-# conditions would not hold here.
-_PLACE_SETTINGS = re.compile(
-    r"include(if)?\.|extensions\.(?!partialclone)|safe\.|maintenance\.|lfs\.storage"
-    r"|core\.(worktree|bare|repositoryformatversion|hookspath|sharedrepository)$"
-    r"|remote\..*\.pushurl$"
-)
-_SECRET_SETTINGS = re.compile(r"credential\.|.*\.\w*(token|pass|password|secret|key|header)$")
-_PASSWORD_IN_URL = re.compile(r"(https?://)[^/@\s]*@")
 _OWN_SETTINGS = [
     ("core.repositoryformatversion", "1"), ("core.bare", "false"), ("core.fsmonitor", "false"),
     ("core.splitindex", "false"), ("gc.auto", "0"), ("maintenance.auto", "false"),
-    ("commit.gpgsign", "false"), ("tag.gpgsign", "false"),
+    ("commit.gpgsign", "false"), ("tag.gpgsign", "false"), ("lfs.skipdownloaderrors", "true"),
 ]  # fmt: skip
-
-
-def read_config(repo: Repo) -> Config:
-    """Every setting that holds in `repo`, in order."""
-    rows = objects.entries(git(repo.root, "config", "--list", "-z"))
-    return [(row.split("\n")[0], row.partition("\n")[2] if "\n" in row else "true") for row in rows]
 
 
 def hook_files(repo: Repo, config: Config) -> dict[str, str]:
@@ -64,9 +48,13 @@ class GitDirectory:
         self.config = config
         self.refs = refs
         self.index = f"{path}/index"
+        self._copied_tips: list[str] = []  # of the history that a stranger's has been given
 
-    def build(self, branch: str, head: str, index: str, *, keyless: bool = False) -> None:
-        """Replaces whatever was there. One that is `keyless` does not get git-crypt's keys."""
+    def build(self, branch: str, head: str, index: str, *, for_stranger: bool = False) -> None:
+        """Replaces whatever was there.
+
+        One that is `for_stranger` has only the history of `head`, plain settings and no keys.
+        """
         if os.path.islink(self.path) or not os.path.isdir(self.path):
             remove(self.path)
             os.makedirs(self.path)
@@ -74,22 +62,26 @@ class GitDirectory:
             remove(f"{self.path}/{name}")
         for name in ("objects/info", "refs/heads", "refs/tags", "info", "hooks"):
             os.makedirs(f"{self.path}/{name}")
-        _copy_local_files(self.repo, self.path, _COPIED if keyless else (*_COPIED, _KEYS))
+        _copy_local_files(self.repo, self.path, _COPIED if for_stranger else (*_COPIED, _KEYS))
         with suppress(FileNotFoundError):
             shutil.copy(f"{self.repo.git_dir}/info/sparse-checkout", f"{self.path}/info")
-        refs = {**self.refs, f"refs/heads/{branch}": head}
+        if for_stranger:
+            refs, borrowed = self._own_history(head, index)
+        else:
+            refs, borrowed = dict(self.refs), f"{self.repo.common_dir}/objects"
+        refs[f"refs/heads/{branch}"] = head
         self._write("HEAD", f"ref: refs/heads/{branch}\n")
         self._write("packed-refs", "".join(f"{refs[name]} {name}\n" for name in sorted(refs)))
-        self._write("objects/info/alternates", f"{self.repo.common_dir}/objects\n")
+        self._write("objects/info/alternates", f"{borrowed}\n")
         names = (re.fullmatch(r"filter\.(git-crypt.*)\.clean", key) for key, _ in self.config)
-        locked = [name[1] for name in names if name and keyless]
+        locked = [name[1] for name in names if name and for_stranger]
         viewers = {f"diff.{name}.textconv" for name in locked}
-        settings = [row for row in self._settings(head) if row[0] not in viewers]
+        settings = [row for row in self._settings(head, for_stranger) if row[0] not in viewers]
         # git cleans even a skipped file, if that is as new as the index.
         settings += [(f"filter.{name}.clean", "git cat-file blob :0:%f") for name in locked]
-        self._write("config", _config_text(settings))
-        hidden = self.files.left_out
-        self._write("info/exclude", "".join(f"\n/{_literal(path)}" for path in hidden) + "\n")
+        self._write("config", git_settings.as_text(settings))
+        excluded = [*artifacts.LEFTOVERS, *(f"/{_literal(path)}" for path in self.files.left_out)]
+        self._write("info/exclude", "".join(f"\n{line}" for line in excluded) + "\n")
         for name, hook in hook_files(self.repo, self.config).items():
             self._write(f"hooks/{name}", f'#!/bin/sh\nexec {shlex.quote(hook)} "$@"\n')
             os.chmod(f"{self.path}/hooks/{name}", 0o755)
@@ -98,6 +90,27 @@ class GitDirectory:
             self._skip_files_of(locked)
         remove(f"{self.files.path}/.git")
         Path(self.files.path, ".git").write_bytes(os.fsencode(f"gitdir: {self.path}\n"))
+
+    def _own_history(self, head: str, index: str) -> tuple[dict[str, str], str]:
+        """Copies what `head` and `index` hold. Gives the refs within that, and the copy's folder.
+
+        The user's objects also hold their stash, other branches and whatever they once staged.
+        """
+        copy = f"{self.path}-history"
+        if os.path.realpath(pack := f"{copy}/objects/pack") != pack or not os.path.isdir(pack):
+            remove(copy)
+            os.makedirs(pack)
+            self._copied_tips = []
+        merged = ("for-each-ref", "--format=%(refname)", f"--merged={head}", *BORROWED_REFS)
+        names = set(git(self.repo.root, *merged).splitlines())
+        refs = {name: commit for name, commit in self.refs.items() if name in names}
+        with self.files.scratch() as draft:
+            copy_index(index, draft)
+            tips = [head, self.files.git("write-tree", index=draft), *refs.values()]
+        if not set(tips) <= set(self._copied_tips):
+            _copy_objects(self.repo, copy, [*tips, *(f"^{tip}" for tip in self._copied_tips)])
+            self._copied_tips += tips
+        return refs, f"{copy}/objects"
 
     def stop_borrowing(self, head: str) -> None:
         """Copies in `head` without its history, for a sandbox that hides the borrowed objects."""
@@ -119,14 +132,14 @@ class GitDirectory:
         with open(f"{self.path}/{name}", "ab") as file:
             file.write(os.fsencode(text))
 
-    def _settings(self, head: str) -> Config:
+    def _settings(self, head: str, for_stranger: bool) -> Config:
         given = dict(self.config)
-        settings = [*_carried(self.config), *_OWN_SETTINGS]
+        settings = [*git_settings.carried(self.config, for_stranger=for_stranger), *_OWN_SETTINGS]
         if len(head) > 40:
             settings.append(("extensions.objectformat", "sha256"))
         if "core.hookspath" in given:  # It may be in the global file, which is read here too.
             settings.append(("core.hookspath", f"{self.path}/hooks"))
-        if store := given.get("lfs.storage"):
+        if not for_stranger and (store := given.get("lfs.storage")):
             settings.append(("lfs.storage", os.path.join(self.repo.common_dir, store)))
         remotes = [key[:-3] for key in given if re.fullmatch(r"remote\..+\.url", key)]
         return settings + [(f"{key}pushurl", "/a-workspace-does-not-push") for key in remotes]
@@ -184,7 +197,7 @@ def other_history(repo: Repo, path: str, branch: str, base: str) -> list[str]:
 
 
 def _borrowing(git_dir: str) -> dict[str, str]:
-    return {"GIT_ALTERNATE_OBJECT_DIRECTORIES": _quoted(f"{git_dir}/objects")}
+    return {"GIT_ALTERNATE_OBJECT_DIRECTORIES": git_settings.quoted(f"{git_dir}/objects")}
 
 
 def isolated_clone(repo: Repo, commit: str, folder: str) -> Repo:
@@ -199,37 +212,30 @@ def isolated_clone(repo: Repo, commit: str, folder: str) -> Repo:
     _copy_objects(repo, own, refs.values())
     _copy_local_files(repo, own, (*_COPIED, _KEYS))
     config = read_config(repo)
-    settings = [row for row in _carried(config) if row[0].startswith(("filter.", "user."))]
+    settings = [
+        row for row in git_settings.carried(config) if row[0].startswith(("filter.", "user."))
+    ]
     if os.path.isdir(
         store := os.path.join(repo.common_dir, dict(config).get("lfs.storage", "lfs"))
     ):
         settings.append(("lfs.storage", store))
     with open(f"{own}/config", "ab") as file:
-        file.write(os.fsencode(_config_text(settings)))
+        file.write(os.fsencode(git_settings.as_text(settings)))
     objects.move_refs(folder, refs)
-    objects.plumb(folder, "read-tree", "--reset", "-u", commit)
-    return discover(folder)
+    objects.plumb(folder, "read-tree", "--reset", "-u", commit, env=lfs.AS_POINTERS)
+    clone = discover(folder)
+    files = users_files(clone._replace(stands_for=repo.checkout))
+    lfs.fill_in(files, f"{store}/objects", files.index)
+    return clone
 
 
 def _copy_objects(repo: Repo, git_dir: str, revisions: Iterable[str]) -> None:
     # pack-objects drafts its file among the source's objects, perhaps on another file system.
     into = {"GIT_OBJECT_DIRECTORY": f"{git_dir}/objects", **_borrowing(repo.common_dir)}
     wanted = "".join(f"{name}\n" for name in revisions).encode()
-    packing = ("pack-objects", "-q", "--revs", "--delta-base-offset", "--window=0")
+    packing: tuple[str, ...] = ("pack-objects", "-q", "--revs", "--delta-base-offset", "--window=0")
+    packing += ("--missing=allow-promisor",)  # what a partial clone lacks is not downloaded
     git(repo.root, *packing, f"{git_dir}/objects/pack/pack", stdin=wanted, env=into)
-
-
-def _carried(config: Config) -> list[tuple[str, str]]:
-    """The user's settings without their credentials, which a confined command must not read."""
-    return [
-        (key, _PASSWORD_IN_URL.sub(r"\1", value))
-        for key, value in config
-        if not (
-            _PLACE_SETTINGS.match(key)
-            or _SECRET_SETTINGS.match(key)
-            or _PASSWORD_IN_URL.search(key)
-        )
-    ]
 
 
 def _copy_local_files(repo: Repo, target: str, names: Iterable[str]) -> None:
@@ -239,20 +245,6 @@ def _copy_local_files(repo: Repo, target: str, names: Iterable[str]) -> None:
             shutil.copytree(source, f"{target}/{name}")
         elif os.path.exists(source):
             shutil.copyfile(source, f"{target}/{name}")
-
-
-def _config_text(settings: Config) -> str:
-    lines = []
-    for key, value in settings:
-        section, _, rest = key.partition(".")
-        subsection, dot, name = rest.rpartition(".")
-        header = f"{section} {_quoted(subsection)}" if dot else section
-        lines.append(f"[{header}]\n\t{name} = {_quoted(value)}\n")
-    return "".join(lines)
-
-
-def _quoted(text: str) -> str:
-    return '"' + re.sub(r'(["\\])', r"\\\1", text).replace("\n", r"\n") + '"'
 
 
 def _literal(path: str) -> str:

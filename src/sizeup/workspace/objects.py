@@ -28,6 +28,8 @@ _INERT = [
     )
     for word in ("-c", setting)
 ]
+# Past this size git streams a file in place of loading it, and a diff takes it for binary.
+_STREAMING = ("-c", "core.bigFileThreshold=16m")
 
 
 def plumb(cwd: str, *args: str, stdin: str = "", env: Mapping[str, str] | None = None) -> str:
@@ -162,7 +164,9 @@ def diff(cwd: str, base: str, tip: str, *options: str) -> str:
 def patch(cwd: str, base: str, tip: str, *options: str) -> bytes:
     """The same, byte for byte. The user's diff settings do not shape it."""
     flags = ("-r", "-p", "--find-renames", "--no-color", "--no-ext-diff", "--no-textconv", *options)
-    return git_bytes(cwd, "-c", "core.quotePath=false", "diff-tree", *flags, base, tip, "--")
+    return git_bytes(
+        cwd, "-c", "core.quotePath=false", *_STREAMING, "diff-tree", *flags, base, tip, "--"
+    )
 
 
 def files_of(cwd: str, tree: str) -> list[str]:

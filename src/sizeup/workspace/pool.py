@@ -1,10 +1,7 @@
 """A repository's worktrees: what each holds, handing one to a run, and removing the idle ones."""
 
-import filecmp
 import itertools
 import os
-import re
-import shlex
 import shutil
 import time
 from collections.abc import Collection, Iterator
@@ -16,10 +13,11 @@ import msgspec
 from sizeup import locks, record_files
 from sizeup.environment import data_dir
 from sizeup.errors import SizeupError, UsageError
-from sizeup.workspace import artifacts, git_directory, objects, run_refs
+from sizeup.workspace import artifacts, git_directory, git_settings, objects, run_refs
 from sizeup.workspace.files import Files, Work, is_file, is_inside, remove, within
 from sizeup.workspace.git import GitError, Repo, discover, read, resolve
-from sizeup.workspace.git_directory import Config
+from sizeup.workspace.git_settings import Config, read_config
+from sizeup.workspace.work_files import WorkFiles, keeps_modes
 
 SHELF_BYTES, SHELF_FILES = 50 * 2**20, 1000
 
@@ -70,7 +68,9 @@ class Slot:
         self.unknown = known is None
         self.record = known or Record()
         self.failed: tuple[int, int] | None = None  # a recipe and manifests not worth a second try
-        self.files = Files(repo, self.path, f"{folder}/index", is_secret=self._holds_secret)
+        agents_index = f"{self.git_dir}/index"
+        self.files = WorkFiles(repo, self.path, f"{folder}/index", agents_index, dict(config))
+        self.files.set_aside = self.shelve
         self._config = config
         self._read_record()
         self._untouched: str | None = None  # the commit that the files were just seen to match
@@ -83,9 +83,16 @@ class Slot:
 
     def _read_record(self) -> None:
         self.files.left_out = {*self.record.outputs, *self.record.copied}
-        self.files.settings = _filters_in_checkout(self.repo, self._config, self.record.confined)
+        self.files.copied = self.record.copied
+        self.files.settings = self._git_options(self.repo, self._config)
         self.files.forget()
-        self._secrets = list(filter(artifacts.is_secret, self.record.copied))
+
+    def _git_options(self, repo: Repo, config: Config) -> list[str]:
+        options = git_settings.filters_in_checkout(repo, config, for_stranger=self.record.confined)
+        # The user's checkout may be on a drive that keeps no modes, while this one is not.
+        if dict(config).get("core.filemode") == "false" and keeps_modes(location(self.repo)):
+            options += ["-c", "core.fileMode=true"]
+        return options
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -135,10 +142,14 @@ class Slot:
             objects.move_refs(self.repo.root, refs)
         return list(refs)
 
-    def renew(self, run_id: str) -> None:
-        """Drops all that the last holder did with git, and the files too if they are in doubt."""
+    def renew(self, run_id: str, *, for_stranger: bool) -> None:
+        """Drops all that the last holder did with git, and the files too if they are in doubt.
+
+        A stranger gets nothing warm: caches and set-up's output may hold the user's secrets.
+        """
         if (
             self.unknown
+            or (for_stranger and not self.record.confined)
             or (self.record.confined and self.record.run != run_id)
             or os.path.islink(self.path)
             or os.path.exists(f"{self.git_dir}/modules")
@@ -186,9 +197,9 @@ class Slot:
             target, files = f"{self.path}/{path}", None
             if os.path.exists(f"{source}/.git") and resolve(source, pin):
                 index = f"{self.folder}/index-{objects.label(path)}"
-                files = Files(own := discover(source), target, index)
-                config = git_directory.read_config(own)
-                files.settings = _filters_in_checkout(own, config, self.record.confined)
+                config = read_config(own := discover(source))
+                files = WorkFiles(own, target, index, "", dict(config))
+                files.settings = self._git_options(own, config)
             if is_inside(target, self.path):
                 yield Submodule(path, pin, files)
                 if files:
@@ -235,6 +246,19 @@ class Slot:
                         continue
             yield path
 
+    def undo_held_back_edits(self) -> list[str]:
+        """Shelves the tracked files that a secret was put into, and gives them their old text."""
+        paths = self.files.held_back
+        if edited := sorted(set(paths).intersection(self.tracked()) if paths else ()):
+            self.shelve(edited)
+            with self.files.writing():
+                flags = ("-f", "-u", "-z", "--stdin")
+                self.files.git("checkout-index", *flags, stdin=objects.listing(edited))
+        return edited
+
+    def tracked(self) -> set[str]:
+        return set(objects.entries(self.files.git("ls-files", "-z")))
+
     def shelf(self) -> str:
         lane = "main" if self.record.lane is None else f"lane-{objects.label(self.record.lane)}"
         return os.path.join(run_refs.folder(self.repo, self.record.run or ""), "ignored", lane)
@@ -255,42 +279,12 @@ class Slot:
 
     def unshelve(self) -> None:
         """Gives a resumed run its ignored files back. Builds are made again instead."""
+        tracked = self.tracked() if os.path.isdir(self.shelf()) else set()
         for folder, _, names in os.walk(self.shelf()):
             for path in (os.path.relpath(f"{folder}/{name}", self.shelf()) for name in names):
-                there = os.path.lexists(f"{self.path}/{path}")
+                there = path in tracked or os.path.lexists(f"{self.path}/{path}")
                 if not there and not artifacts.build_holding(self.path, path):
                     _transfer(self.shelf(), self.path, path)
-
-    def _holds_secret(self, path: str) -> bool:
-        """Whether a new file is local settings, or a copied secret under another name."""
-        if artifacts.is_local_setting(path):
-            return True
-        for secret in self._secrets:
-            with suppress(OSError):
-                if filecmp.cmp(f"{self.repo.root}/{secret}", f"{self.path}/{path}", shallow=False):
-                    return os.path.getsize(f"{self.path}/{path}") > 0
-        return False
-
-
-def _filters_in_checkout(repo: Repo, config: Config, confined: bool) -> list[str]:
-    """git's options that start the user's filters in their checkout.
-
-    In a worktree, `./clean.sh` or `python -m nbstripout` would run what the agent has put there.
-    A filter that is given the file's name may look for the file, though git's manual says not to.
-    So it moves only where the worktree is `confined`, and git-lfs, which does look, never moves.
-    """
-    options = []
-    for key, command in dict(config).items():
-        kind = re.fullmatch(r"filter\..+\.(clean|smudge|process)", key)
-        if not (kind and command) or re.match(r"\S*git[- ]lfs\b", command):
-            continue
-        lasting, root = kind[1] == "process", shlex.quote(repo.root)
-        if confined or not (lasting or "%f" in command):
-            options += [
-                "-c",
-                f"{key}=cd {root if lasting else root.replace('%', '%%')} && {command}",
-            ]
-    return options
 
 
 def _transfer(source: str, target: str, path: str) -> bool:
@@ -316,7 +310,14 @@ def guard(repo: Repo) -> BinaryIO:
 
 
 def claim(
-    repo: Repo, config: Config, run_id: str, lane: str | None, head: str, held: ExitStack
+    repo: Repo,
+    config: Config,
+    run_id: str,
+    lane: str | None,
+    head: str,
+    held: ExitStack,
+    *,
+    for_stranger: bool,
 ) -> Slot:
     """A worktree for this run and lane, whose locks go in `held`."""
     home = location(repo)
@@ -353,9 +354,10 @@ def claim(
                     if folder in own:
                         raise
                     continue  # Files that cannot be saved stay where they are.
-                slot.renew(run_id)
+                slot.renew(run_id, for_stranger=for_stranger)
                 held.enter_context(run_refs.sign_of_life(repo, run_id))
-                slot.note(run=run_id, lane=lane, head=head, state="moving")
+                confined = for_stranger or slot.record.confined
+                slot.note(run=run_id, lane=lane, head=head, state="moving", confined=confined)
                 held.enter_context(attempt.pop_all())
                 return slot
 
@@ -364,7 +366,7 @@ def clean(repo: Repo) -> Cleaned:
     """Removes our idle worktrees, after saving what is in them. Branches and refs stay."""
     removed, busy, notes = [], set(), []
     saved: list[str] = []
-    config = git_directory.read_config(repo)
+    config = read_config(repo)
     with guard(repo):
         for folder in [slot.folder for slot in _slots(repo)]:
             lock = locks.try_hold(f"{folder}.lock")

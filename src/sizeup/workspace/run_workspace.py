@@ -69,6 +69,7 @@ class Workspace:
         lane: str | None = None,
         scratch: bool = False,
         lends: bool = False,
+        for_stranger: bool = False,
     ) -> Self:
         """The run's files as they were left, on top of `head`, its last commit.
 
@@ -81,7 +82,9 @@ class Workspace:
             if here and lane is None and not scratch:
                 place = Checkout(repo, run_id, start, head, held)
             else:
-                place = Worktree(repo, run_id, start, head, lane, scratch, held)
+                place = Worktree(
+                    repo, run_id, start, head, lane, scratch, held, for_stranger=for_stranger
+                )
                 place.open(settings.copy)
                 if lends and not scratch:
                     place.work.files.remember(clean=place.is_fresh)

@@ -9,9 +9,13 @@ from sizeup.errors import UsageError
 from sizeup.text import count
 from sizeup.workspace import artifacts, objects, replacing, run_refs
 from sizeup.workspace.files import Files, users_files
-from sizeup.workspace.git import STATUS, Repo, git, parse_status
+from sizeup.workspace.git import STATUS, Repo, git, parse_status, resolve
 
-LARGEST_UNTRACKED = 100 * 2**20
+# What an agent's hooks and guards need, where the user keeps it out of git.
+_AGENT_GUARDS = (
+    ".claude/hooks", ".claude/scripts", ".codex/hooks", ".gemini/hooks", ".gemini/settings.json",
+    ".geminiignore",
+)  # fmt: skip
 _OPERATIONS = {
     "MERGE_HEAD": "merge",
     "rebase-merge": "rebase",
@@ -37,14 +41,20 @@ class Status(msgspec.Struct, frozen=True):
     ignored: frozenset[str]
 
 
-def operation_under_way(git_dir: str) -> str | None:
-    found = (name for file, name in _OPERATIONS.items() if os.path.exists(f"{git_dir}/{file}"))
-    return next(found, None)
+def operation_under_way(repo: Repo) -> str | None:
+    """The merge or the like that is half done. With reftable, some of its signs are no files."""
+    has_reftable = os.path.isdir(f"{repo.common_dir}/reftable")
+    for sign, name in _OPERATIONS.items():
+        if os.path.exists(f"{repo.git_dir}/{sign}"):
+            return name
+        if has_reftable and sign.endswith("_HEAD") and resolve(repo.root, sign):
+            return name
+    return None
 
 
 def status(repo: Repo, *options: str) -> Status:
     """The state of the user's checkout. One with a merge or the like half done is refused."""
-    if name := operation_under_way(repo.git_dir):
+    if name := operation_under_way(repo):
         raise UsageError(
             f"The checkout is in the middle of a git {name}.",
             f"Finish it with `git {name} --continue` or drop it with `git {name} --abort`.",
@@ -68,7 +78,7 @@ def bulky(files: Files) -> list[str]:
         path
         for path in files.untracked("--exclude-standard", *skip)
         if path.endswith("/")
-        or os.lstat(full := f"{files.path}/{path}").st_size > LARGEST_UNTRACKED
+        or artifacts.is_huge(full := f"{files.path}/{path}")
         or not (os.path.islink(full) or os.access(full, os.R_OK))
     ]
 
@@ -94,6 +104,11 @@ def included_files(repo: Repo) -> list[str]:
     return _untracked_files(repo, "--ignored", f"--exclude-from={listing}")
 
 
+def agent_guards(repo: Repo) -> list[str]:
+    """The untracked scripts and settings of the agents' hooks, which must work in a run too."""
+    return files_to_copy(repo, [p for p in _AGENT_GUARDS if os.path.exists(f"{repo.root}/{p}")])
+
+
 def _untracked_files(repo: Repo, *options: str) -> list[str]:
     found = objects.entries(git(repo.root, "ls-files", "-z", "--others", *options))
     return [path for path in found if not path.endswith("/")]
@@ -111,7 +126,7 @@ def starting_point(repo: Repo, run_id: str, copy: Sequence[str] = ()) -> Start:
         files.left_out.update(skipped)
         notes.append(
             f"The run does not see {objects.a_few(skipped)}: untracked repositories, "
-            f"unreadable files and files over {LARGEST_UNTRACKED >> 20} MB are left out."
+            f"unreadable files and files over {artifacts.LARGEST_NEW_FILE >> 20} MB are left out."
         )
     tree = files.tree()
     paths = objects.changed(repo.root, now.head or objects.tree_of(repo.root, None), tree)
@@ -123,6 +138,6 @@ def starting_point(repo: Repo, run_id: str, copy: Sequence[str] = ()) -> Start:
     if paths:
         size = count(len(paths), "file")
         notes.append(f"The run starts from a snapshot of your uncommitted work ({size}).")
-    if files.secrets:
-        notes.append(f"Kept out of every commit, as secret: {objects.a_few(files.secrets)}.")
-    return Start(base, now.head, bool(paths), tuple(notes), (*skipped, *files.secrets))
+    if files.held_back:
+        notes.append(f"Kept out of every commit, as secret: {objects.a_few(files.held_back)}.")
+    return Start(base, now.head, bool(paths), tuple(notes), (*skipped, *files.held_back))

@@ -13,8 +13,9 @@ from sizeup.workspace import artifacts, objects, pool, run_refs
 from sizeup.workspace.commits import Committer, Hooks, Rewrite
 from sizeup.workspace.files import Work, is_inside, mark, remove
 from sizeup.workspace.git import Repo
-from sizeup.workspace.git_directory import BORROWED_REFS, GitDirectory, other_history, read_config
-from sizeup.workspace.start import Start, files_to_copy, included_files
+from sizeup.workspace.git_directory import BORROWED_REFS, GitDirectory, other_history
+from sizeup.workspace.git_settings import read_config
+from sizeup.workspace.start import Start, agent_guards, files_to_copy, included_files
 
 _NAMED_IN_A_BUILD = 3
 
@@ -33,6 +34,8 @@ class Worktree:
         lane: str | None,
         scratch: bool,
         held: ExitStack,
+        *,
+        for_stranger: bool = False,
     ) -> None:
         self.repo = repo
         self.notes: list[str] = []
@@ -43,7 +46,9 @@ class Worktree:
         self._brought = f"{run_refs.folder(repo, run_id)}/brought.json"
         if scratch:
             lane = f"{lane}-{os.urandom(4).hex()}"
-        self.slot = slot = pool.claim(repo, self.config, run_id, lane, head, held)
+        self.slot = slot = pool.claim(
+            repo, self.config, run_id, lane, head, held, for_stranger=for_stranger
+        )
         self._branch = branch = run_refs.Branch(repo, run_id, *BORROWED_REFS)
         self.branch = branch.name if lane is None else None
         if self.branch:
@@ -73,7 +78,7 @@ class Worktree:
 
     def open(self, copy: Sequence[str]) -> None:
         with self.rewriting():
-            self.copy(copy)
+            self.copy(copy, private=not self.slot.record.confined)
             self._show(self.work.files.index)
 
     def confine(self, copy: Sequence[str]) -> None:
@@ -88,9 +93,9 @@ class Worktree:
         slot, wanted = self.slot, files_to_copy(self.repo, patterns)
         if private:
             wanted += filter(artifacts.is_secret, self._start.left_out)
-            wanted += included_files(self.repo)
+            wanted += included_files(self.repo) + agent_guards(self.repo)
             wanted += (record_files.load(self._brought, Brought) or Brought()).paths
-        tracked = self._tracked() if wanted or slot.record.copied else set()
+        tracked = self.slot.tracked() if wanted or slot.record.copied else set()
         for path in set(slot.record.copied).difference(wanted, tracked):
             slot.files.take_out(path)
         self._marks.clear()
@@ -98,7 +103,7 @@ class Worktree:
 
     def bring(self, patterns: Sequence[str]) -> list[str]:
         """Copies in more files, which the run's other workspaces then get too."""
-        known = self._tracked().union(self.slot.record.copied)
+        known = self.slot.tracked().union(self.slot.record.copied)
         if new := [path for path in files_to_copy(self.repo, patterns) if path not in known]:
             self._copy(new, self.slot.record.copied)
             earlier = record_files.load(self._brought, Brought) or Brought()
@@ -106,9 +111,6 @@ class Worktree:
             record_files.save(self._brought, Brought((*earlier.paths, *new)))
             self._show(self.work.files.index)
         return [path for path in new if path in self._marks]
-
-    def _tracked(self) -> set[str]:
-        return set(objects.entries(self.slot.files.git("ls-files", "-z")))
 
     def _copy(self, paths: Sequence[str], others: Collection[str]) -> None:
         slot, root, outside = self.slot, self.repo.root, []
@@ -147,7 +149,7 @@ class Worktree:
                     remove(f"{files.path}/{name}")
             folder = f"{self.slot.git_folder}/submodule-{objects.label(path)}"
             own = GitDirectory(folder, files, read_config(files.repo), {})
-            own.build(self._branch.name, pin, files.index, keyless=self.slot.record.confined)
+            own.build(self._branch.name, pin, files.index, for_stranger=self.slot.record.confined)
             if self.slot.record.confined or self.repo.stands_for:
                 own.stop_borrowing(pin)
             self.slot.files.forget()
@@ -177,8 +179,7 @@ class Worktree:
         try:
             yield
         finally:  # What checks did with git is no work of the agent's, so it is not looked at.
-            keyless = self.slot.record.confined
-            self._git.build(self._branch.name, self.work.head, files.index, keyless=keyless)
+            self._build_git_directory(self.work.head, files.index)
 
     def is_sound(self) -> bool:
         """False once a rewrite has been cut short: the saved ref is then the truth."""
@@ -220,6 +221,7 @@ class Worktree:
         slot = self.slot
         altered = [path for path, was in self._marks.items() if mark(f"{slot.path}/{path}") != was]
         edited = [path for path in altered if slot.is_agents(path)]
+        with_secrets = slot.undo_held_back_edits()
         strays = sorted([*slot.strays(dirty), *edited])
         builds = {path: artifacts.build_holding(slot.path, path) for path in strays}
         sizes = Counter(builds.values())
@@ -238,10 +240,20 @@ class Worktree:
                 else ""
             )
             self._tell(
-                f"No commit holds {objects.a_few(named(strays))} (ignored by git, secret, or in a "
-                f"submodule). Copies are in {slot.shelf()}{but}."
+                f"No commit holds {objects.a_few(named(strays))} (ignored by git, secret, a tool's "
+                f"leftover, huge, or in a submodule). Copies are in {slot.shelf()}{but}."
             )
-        return named(strays)
+        if with_secrets:
+            self._tell(
+                f"The edits to {objects.a_few(with_secrets)} were undone, as they held one of your "
+                f"passwords or keys. Copies are in {slot.shelf()}."
+            )
+        if kept := slot.files.still_tracked:
+            self._tell(
+                f"Still tracked, since git does not ignore them: {objects.a_few(kept)}. The agent "
+                "took them out of the index only. Ask for them to be ignored or deleted."
+            )
+        return [*named(strays), *with_secrets]
 
     def _tell_of_side_work(self, refs: Iterable[str]) -> None:
         for ref in refs:
@@ -277,4 +289,8 @@ class Worktree:
                     f"The agent checked out or merged {objects.a_few(others)}, so the result may "
                     "hold changes that are not its own. Read the diff before you apply or push it."
                 )
-        self._git.build(branch, head or self.work.head, index, keyless=self.slot.record.confined)
+        self._build_git_directory(head or self.work.head, index)
+
+    def _build_git_directory(self, head: str, index: str) -> None:
+        self._git.build(self._branch.name, head, index, for_stranger=self.slot.record.confined)
+        self.slot.files.note_agents_index()
