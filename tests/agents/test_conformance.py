@@ -106,14 +106,11 @@ def test_a_writing_stage_edits_and_runs_its_commands(name, model, project, ask, 
     assert not working_in(project.path)
 
 
-def test_a_reading_stage_answers_and_cannot_edit_whatever_the_project_allows(
-    name, model, project, ask, tmp_path, home
+def test_a_reading_stage_answers_and_cannot_edit_whatever_an_untrusted_project_allows(
+    name, model, project, ask, tmp_path
 ):
     guidance = {GUIDANCE.get(name, "AGENTS.md"): "Prices are in cents."}
     project.commit({**permissive_settings(project), **guidance})
-    if name == "codex":
-        with open(home / ".codex/config.toml", "a") as config:
-            config.write(f'[projects."{project.path}"]\ntrust_level = "trusted"\n')
     (notes := tmp_path / "notes").mkdir()
     (notes / "plan.md").write_text("The plan has two steps.")
     (notes / "page.png").write_bytes(PICTURE)

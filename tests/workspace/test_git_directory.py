@@ -184,7 +184,9 @@ def test_large_file_storage(project, tmp_path, confine):
     project.commit({"a.bin": b"old"})
     with Job(project).open() as ws:
         ws.confine = confine
-        assert shell(ws, "rm a.bin; git checkout -q a.bin; cat a.bin; git status -s") == "old"
+        assert shell(ws, "cat a.bin; git status -s") == "old"
+        if not confine:  # A stranger's git cannot reach the user's store.
+            assert shell(ws, "rm a.bin; git checkout -q a.bin; cat a.bin") == "old"
         inside(ws).write({"a.bin": b"n" * 5000})
         tip = ws.commit("Grow")
     assert ws.notes == []
