@@ -1,12 +1,12 @@
 """What is installed in one workspace, and by which steps.
 
-Two jobs may install different things in one place, such as `node_modules`. The one that is not
-in use is parked outside the files, and is moved back when its job comes round again.
+A job must not rest on what another job installed. So the installs that are not in use are parked
+outside the files, and are moved back when their job comes round again.
 """
 
 import os
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, Literal
 
@@ -20,7 +20,6 @@ from sizeup.workspace.pool import Slot
 from sizeup.workspace.run_workspace import Workspace
 
 _KEPT_UNUSED_SECONDS = 14 * 24 * 3600
-_CLOCK_TICK = 0.02  # A file's time may lag behind the clock by so much.
 
 
 class Install(msgspec.Struct, frozen=True, kw_only=True):
@@ -45,6 +44,7 @@ class _Record(msgspec.Struct, frozen=True):
     version: Literal[2]
     root: str
     tools_dir: str
+    parking: str
     installs: dict[str, Install]
 
 
@@ -53,6 +53,7 @@ class Store:
         assert workspace.slot
         self._workspace, self._slot = workspace, workspace.slot
         self._root, self._tools_dir = workspace.path, workspace.tools_dir
+        self._parking = f"{self._slot.folder}/parked"
         record = _load(self._slot.folder)
         self.installs = record.installs if record and record.root == self._root else {}
         if not record:  # What an earlier release installed is of no use.
@@ -81,84 +82,86 @@ class Store:
         if install := self.installs.get(key):
             self.update(key, inputs="")
             self._take_out(() if install.parked else install.outputs)
+            self.remove_empty_folders(key)
             del self.installs[key]
         remove(self.home(key))
-        remove(self._parking(key))
+        remove(f"{self._parking}/{key}")
         self._save()
 
+    def park_all_but(self, keys: Collection[str]) -> None:
+        for key, install in list(self.installs.items()):
+            if key not in keys and not install.parked and install.outputs:
+                self._move(install.outputs, self._root, f"{self._parking}/{key}")
+                self.update(key, parked=True)
+
     def put_in_place(self, key: str) -> None:
-        """Moves an install back among the files, and parks those that are in its way."""
-        if self.installs[key].parked:
-            for other in self._in_the_way(key):
-                self._park(other)
-            self._unpark(key)
-        self.update(key, used=time.time())
-        for folder in self.installs[key].empty_folders:
+        install = self.installs[key]
+        self.update(key, parked=False, used=time.time())  # first, so that none is taken for work
+        if install.parked:
+            self._move(install.outputs, f"{self._parking}/{key}", self._root)
+        for folder in self._empty_folders(key):
             with suppress(OSError):
-                if reaches(self._root, folder.rstrip("/")):
-                    os.makedirs(f"{self._root}/{folder}", exist_ok=True)
+                os.makedirs(folder, exist_ok=True)
+
+    def remove_empty_folders(self, key: str) -> None:
+        """A plain `mkdir` fails if it is run again."""
+        for folder in self._empty_folders(key):
+            with suppress(OSError):
+                os.rmdir(folder)
+
+    def _empty_folders(self, key: str) -> list[str]:
+        paths = (folder.rstrip("/") for folder in self.installs[key].empty_folders)
+        return [self._at(path) for path in paths if reaches(self._root, path)]
 
     @contextmanager
-    def making(self, key: str, same_job: Collection[str]) -> Iterator[None]:
-        """Wraps a step of an install. It sees no other job's, and what it makes is recorded."""
+    def making(self, key: str) -> Iterator[None]:
+        """Wraps a step of an install, and records what it makes."""
         with self._workspace.installing():
-            for other in set(self.installs) - {key, *same_job}:
-                self._park(other)
             self.update(key, inputs="")
-            before, began = self._untracked(), time.time() + _CLOCK_TICK
-            staying = {*self._in_place(), *self._slot.record.copied}
+            ignored = self._loose(self._ignored())
             # An installer would keep what it finds, such as the agent's own node_modules.
-            leftovers = {
-                path
-                for path in before
-                if artifacts.is_disposable(self._root, path) and not within(path, staying)
-            }
-            self._take_out(leftovers)
+            self._take_out([path for path in ignored if artifacts.is_disposable(self._root, path)])
+            before = self._unignored()
+            # A generator may write over what the agent's run of it left.
+            digests = {path: installed_files.digest(self._root, [path]) for path in ignored}
             yield
-            self._record_outputs(key, before - leftovers, began)
-            for other, install in list(self.installs.items()):
-                if install.parked and not self._in_the_way(other):
-                    self._unpark(other)
+            made = self._loose(self._unignored() - before)
+            made += [
+                path
+                for path in self._loose(self._ignored())
+                if digests.get(path) != installed_files.digest(self._root, [path])
+                or artifacts.is_disposable(self._root, path)
+            ]
+            self._record_outputs(key, {path for path in made if "__pycache__" not in path})
 
-    def _record_outputs(self, key: str, before: set[str], began: float) -> None:
-        install, taken = self.installs[key], self._in_place()
-        made = {
-            path
-            for path in self._untracked() - before
-            if not within(path, taken) and "__pycache__" not in path
-        }
-        made |= self._ignored_and_written(before - taken, began)
-        made = {path for path in made if not artifacts.is_cache(self._root, path)}
+    def _loose(self, paths: Iterable[str]) -> list[str]:
+        """Those that are no install's, no copy of the user's, and no tool's cache."""
+        known = {*self._in_place(), *self._slot.record.copied}
+        return [p for p in paths if not within(p, known) and not artifacts.is_cache(self._root, p)]
+
+    def _record_outputs(self, key: str, made: set[str]) -> None:
+        install = self.installs[key]
         empty = {path for path in made if path.endswith("/") and not os.listdir(self._at(path))}
         outputs = {p for p in {*install.outputs, *made} - empty if os.path.lexists(self._at(p))}
-        outermost = [p for p in outputs if not within(p.rstrip("/"), outputs - {p})]
         self.update(
             key,
-            outputs=tuple(sorted(outermost)),
+            outputs=tuple(sorted(outputs)),
             empty_folders=tuple(sorted({*install.empty_folders, *empty})),
         )
         self.update(key, contents=self.contents(key))
 
-    def _ignored_and_written(self, paths: set[str], since: float) -> set[str]:
-        """A generator may write over what the agent's run of it left."""
-        return {
-            path
-            for path in paths.intersection(self._ignored())
-            if not within(path, self._slot.record.copied)
-            and not artifacts.is_cache(self._root, path)
-            and any(status.st_ctime > since for _, status in installed_files.walk(self._at(path)))
-        }
-
-    def _untracked(self) -> set[str]:
-        """Ignored folders come whole. Other files come one by one, so that a new file of the
-        agent's among them is still its work."""
+    def _unignored(self) -> set[str]:
+        """Empty folders, and files one by one: a new file of the agent's among them is its work."""
         files, excluded = self._slot.files, self._excluded()
         folders = [path for path in files.untracked("--directory", *excluded) if path[-1] == "/"]
         empty = [folder for folder in folders if not os.listdir(self._at(folder))]
-        return {*self._ignored(), *files.untracked(*excluded), *empty}
+        return {*files.untracked(*excluded), *empty}
 
     def _ignored(self) -> list[str]:
-        return self._slot.files.untracked("--ignored", "--directory", *self._excluded())
+        """git also lists a new folder in which all is ignored so far. That is not taken whole."""
+        paths = self._slot.files.untracked("--ignored", "--directory", *self._excluded())
+        outer = reads.folders_of(path.rstrip("/") for path in paths)
+        return [path for path in paths if path.rstrip("/") not in outer]
 
     def _excluded(self) -> list[str]:
         return ["--exclude-standard", *artifacts.excluding(artifacts.patterns(self._root))]
@@ -169,7 +172,7 @@ class Store:
             if not is_current(install) or not _is_intact(twin, key):
                 continue
             moves = {twin.root: self._root, twin.tools_dir: self._tools_dir}
-            copies = {f"{twin.root}/{path}": self._at(path) for path in install.outputs}
+            copies = {f"{_top(twin, key)}/{path}": self._at(path) for path in install.outputs}
             copies[f"{twin.tools_dir}/{key}"] = self.home(key)
             if not all(reaches(self._root, path.rstrip("/")) for path in install.outputs):
                 continue
@@ -190,25 +193,8 @@ class Store:
             # A stranger's code may have changed its install unseen. Nor may it read the user's.
             private = (theirs.confined or ours.confined) and theirs.run != ours.run
             record = None if private or folder == self._slot.folder else _load(folder)
-            if record and (install := record.installs.get(key)) and not install.parked:
+            if record and (install := record.installs.get(key)):
                 yield record, install
-
-    def _in_the_way(self, key: str) -> list[str]:
-        wanted = self.installs[key].outputs
-        return [
-            other
-            for other, install in self.installs.items()
-            if other != key and not install.parked and _overlap(wanted, install.outputs)
-        ]
-
-    def _park(self, key: str) -> None:
-        if not self.installs[key].parked:
-            self._move(self.installs[key].outputs, self._root, self._parking(key))
-            self.update(key, parked=True)
-
-    def _unpark(self, key: str) -> None:
-        self.update(key, parked=False)  # first, so that none of it is ever taken for work
-        self._move(self.installs[key].outputs, self._parking(key), self._root)
 
     def _move(self, paths: Collection[str], source: str, target: str) -> None:
         """What cannot be moved is missed by the next comparison of contents."""
@@ -237,11 +223,8 @@ class Store:
     def _at(self, path: str) -> str:
         return f"{self._root}/{path}"
 
-    def _parking(self, key: str) -> str:
-        return f"{self._slot.folder}/parked/{key}"
-
     def _save(self) -> None:
-        record = _Record(2, self._root, self._tools_dir, self.installs)
+        record = _Record(2, self._root, self._tools_dir, self._parking, self.installs)
         record_files.save(f"{self._slot.folder}/installs.json", record)
         if set(self._slot.record.outputs) != self._in_place():
             self._slot.note(outputs=tuple(sorted(self._in_place())))
@@ -255,12 +238,11 @@ def _contents(root: str, tools_dir: str, key: str, install: Install) -> int:
     return installed_files.digest(root, install.outputs) + installed_files.digest(tools_dir, [key])
 
 
+def _top(record: _Record, key: str) -> str:
+    """The folder under which an install's outputs are now."""
+    return f"{record.parking}/{key}" if record.installs[key].parked else record.root
+
+
 def _is_intact(record: _Record, key: str) -> bool:
     install = record.installs[key]
-    return install.contents == _contents(record.root, record.tools_dir, key, install)
-
-
-def _overlap(some: Collection[str], others: Collection[str]) -> bool:
-    """A link and a folder of the same name overlap too."""
-    first, second = ({f"{path.rstrip('/')}/" for path in paths} for paths in (some, others))
-    return any(within(path, second) for path in first) or any(within(p, first) for p in second)
+    return install.contents == _contents(_top(record, key), record.tools_dir, key, install)

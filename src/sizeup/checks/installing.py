@@ -37,7 +37,6 @@ _NO_INDEX = re.compile(
 class Installed(NamedTuple):
     ok: bool
     output: str = ""
-    notes: tuple[str, ...] = ()
     inputs: frozenset[str] | None = None  # the files that it read when it ran, if that is known
 
 
@@ -69,6 +68,7 @@ class Installer:
         """
         self._look()
         self._units = list(self._units_of(job))
+        self._store.park_all_but([unit.key for unit in self._units])
         for unit in self._units:
             self._start(unit)
         self._variables = _merged([self._general(), *(unit.variables for unit in self._units)])
@@ -180,7 +180,7 @@ class Installer:
                     "were installed again."
                 )
         store.clear(key)
-        with store.making(key, [other.key for other in self._units]):
+        with store.making(key):
             twin = None
             if unit.is_known and all(language.can_copy(site) for language, site in unit.sites):
                 twin = store.copy_from_twin(key, lambda install: self._is_current(unit, install))
@@ -189,7 +189,7 @@ class Installer:
                 if language.prepare:
                     language.prepare(site)
         if twin:
-            store.installs[key] = replace(twin, contents=store.contents(key))
+            store.installs[key] = replace(twin, parked=False, contents=store.contents(key))
             store.put_in_place(key)
             self._repeat_if_source_changed(unit)
         elif not self._is_stopped():
@@ -200,6 +200,7 @@ class Installer:
     def _repeat_if_source_changed(self, unit: _Unit) -> None:
         install = self._store.installs[unit.key]
         if install.source != self._inputs(unit, install)[1]:
+            self._store.remove_empty_folders(unit.key)
             self._store.update(unit.key, done=())
 
     def _record_inputs(self, unit: _Unit) -> None:
@@ -289,7 +290,7 @@ class Installer:
         earlier, seen, stood_in = store.installs[key], reads.Seen(complete=True), False
         lenders = unit.sites if unit.is_known else []
         ended = process.Exit(0, "", "exit", 0)
-        with store.making(key, [other.key for other in self._units]):
+        with store.making(key):
             if not any(language.borrow(site, step) for language, site in lenders):
                 ended, seen = self._watched(unit, lambda: run(env))
                 # A stranger's installer may have planted links for us to write through.
