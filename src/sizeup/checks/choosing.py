@@ -1,12 +1,10 @@
 """Chooses a project's checks from its files. None of its commands is run."""
 
-import re
-import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
-from sizeup.checks import entry_points, languages, shell
+from sizeup.checks import entry_points, languages, published_hooks, shell
 from sizeup.checks.ci import (
     accounting,
     expressions,
@@ -17,8 +15,7 @@ from sizeup.checks.ci import (
     written,
 )
 from sizeup.checks.ci.written import WrittenJob
-from sizeup.checks.entry_points import PRE_COMMIT, EntryPoint
-from sizeup.checks.manifests import Tree, holds, join
+from sizeup.checks.manifests import Tree, join
 from sizeup.checks.recipes import Recipe
 from sizeup.checks.steps import CheckPlan, CiStep, Job
 from sizeup.config.settings import Settings
@@ -38,24 +35,23 @@ def plan(
 ) -> CheckPlan:
     """The settings' checks, or else CI's, or else the project's entry points and usual commands."""
 
-    def judged(jobs: Iterator[WrittenJob]) -> list[WrittenJob]:
-        return [accounting.judged(job, tree, settings.leave_to_ci, recipe) for job in jobs]
+    def judged(jobs: Iterable[WrittenJob]) -> list[WrittenJob]:
+        return [accounting.judged(job, tree, settings, recipe) for job in jobs]
 
     if settings.checks is not None and not settings.checks:
         return CheckPlan()
     jobs = _before_merge(judged(_ci_jobs(tree)))
     from_ci = any(map(accounting.checks_something, jobs))
-    if _leaves_open(jobs):
-        jobs += judged(_without_ci(tree, only_tests=from_ci))
+    if not from_ci or _hides_tests(jobs):
+        jobs += judged(entry_points.jobs(tree, only_tests=from_ci))
+    if not published_hooks.are_fetched(tree):
+        jobs += judged(_hooks_from_pypi(jobs, tree))
     found = accounting.plan(jobs)
-    made = [_with_setup(job, tree, settings, recipe) for job in found.jobs]
-    made += _from_recipe(recipe, made, tree, settings)
+    made = [_with_setup(job, tree, settings) for job in (*found.jobs, *_added(recipe, found, tree))]
     manifests = (join(one.folder, one.manifest) for one in languages.packages(tree) if one.manifest)
     sources = tuple(sorted({*tree.read, *manifests}))
     found = replace(found, jobs=_distinct(made), sources=sources, from_ci=from_ci)
-    if settings.checks is None:
-        return found
-    return _from_settings(settings, found, tree)
+    return found if settings.checks is None else _from_settings(settings, found, tree)
 
 
 def wanted_by_ci(job: Job, changed: Sequence[str]) -> bool:
@@ -74,73 +70,50 @@ def wanted_by_ci(job: Job, changed: Sequence[str]) -> bool:
 def _ci_jobs(tree: Tree) -> Iterator[WrittenJob]:
     yield from github_workflows.jobs(tree)
     yield from gitlab.jobs(tree)
+    if published_hooks.has_own_service(tree):
+        skipped = ",".join(published_hooks.skipped_by_service(tree))
+        yield entry_points.pre_commit({"SKIP": skipped} if skipped else {})
     for path in _OTHER_CI:
         if tree.text("", path):
             yield written.unread(path, path, "it is for a CI system that sizeup cannot read")
 
 
 def _before_merge(jobs: list[WrittenJob]) -> list[WrittenJob]:
-    """Jobs that run only on the main branch count where the project has no other checks."""
-    if not any(accounting.checks_something(job) for job in jobs if not job.after_merge):
-        return jobs
-    reason = "CI runs it only after a merge"
-    return [written.left_out(job, reason) if job.after_merge else job for job in jobs]
+    """Jobs that run only on the main branch count where the project has no others of their kind."""
+    before = [job for job in jobs if not job.after_merge]
+    has_checks, has_tests = any(map(accounting.checks_something, before)), any(map(_tests, before))
+    return [
+        written.left_out(job, "CI runs it only after a merge")
+        if job.after_merge and has_checks and (has_tests or not _tests(job))
+        else job
+        for job in jobs
+    ]
 
 
-def _leaves_open(jobs: Sequence[WrittenJob]) -> bool:
-    """Whether CI, as far as it can be read and run here, fails to say how the project is tested."""
+def _tests(job: WrittenJob) -> bool:
+    running = (step for step in job.steps if step.fate == "run" and step.step)
+    return any(step.runs_tests and not step.missing_tool for step in running)
+
+
+def _hides_tests(jobs: Sequence[WrittenJob]) -> bool:
+    """Whether CI may run tests, but only in steps that cannot be read or run here."""
     steps = [step for job in jobs for step in job.steps]
-    if any(step.fate == "run" and purposes.looks_like_tests(step.label) for step in steps):
-        return False
-    if any(step.reason == accounting.BY_SETTING for step in steps):
-        return False
-    hidden = (
+    return not any(map(_tests, jobs)) and any(
         (step.fate == "unsettled" and not step.place)  # a whole workflow
-        or (step.fate in ("left_out", "unsettled") and purposes.looks_like_tests(step.label))
+        or (step.runs_tests and step.reason not in (accounting.BY_SETTING, purposes.BROWSER))
         for step in steps
     )
-    return any(hidden) or not any(map(accounting.checks_something, jobs))
 
 
-def _without_ci(tree: Tree, *, only_tests: bool) -> Iterator[WrittenJob]:
-    packages = languages.packages(tree)
-    folders = dict.fromkeys(["", *(package.folder for package in packages)])
-    tasks = [task for folder in folders for task in entry_points.find(tree, folder)]
-    if tree.text("", PRE_COMMIT):
-        missing = "" if shutil.which("pre-commit") else "pre-commit"
-        command = "pre-commit run --all-files --show-diff-on-failure"
-        tasks.insert(0, EntryPoint("format", command, "", PRE_COMMIT, missing))
-    setup, services = languages.setup_steps(tree), compose.usual_services(tree.root)
-    for task in tasks:
-        if task.kind == "tests" or not only_tests:
-            step = CiStep(command=task.command, folder=task.folder, source=task.file)
-            if task.missing:
-                yield written.unread(
-                    str(step), task.file, f"{task.missing} is not installed", "left_out"
-                )
-            else:
-                near = [own for own in setup if _overlap(own.folder, task.folder)]
-                yield written.of(Job(name=str(step), steps=(*near, step), services=services))
-    for job in languages.usual_jobs(tree):
-        last = job.steps[-1]
-        alone = sum(package.folder == last.folder for package in packages) == 1
-        covered = any(_covers(task, last, tree, alone=alone) for task in tasks)
-        if not covered and (purposes.looks_like_tests(last.command) or not only_tests):
-            yield written.of(replace(job, services=services))
-
-
-def _covers(task: EntryPoint, usual: CiStep, tree: Tree, *, alone: bool) -> bool:
-    """Whether a task of the project's stands for a usual command. `alone`: it is about the only
-    package in its folder."""
-    if task.missing or task.folder != usual.folder or task.file == PRE_COMMIT:
-        return False
-    if purposes.looks_like_tests(usual.command):
-        kind = "tests"
-    elif re.search(r"tsc|mypy|pyright|type|\bty\b", usual.command):
-        kind = "types"
-    else:
-        kind = "format" if re.search(r"format|fmt|prettier|black", usual.command) else "lint"
-    return task.kind == kind and (alone or usual.command.split()[0] in tree.text("", task.file))
+def _hooks_from_pypi(jobs: Sequence[WrittenJob], tree: Tree) -> Iterator[WrittenJob]:
+    """One job that stands for pre-commit, if the project's checks start it."""
+    steps = [s for job in jobs for s in job.steps if s.fate == "run" or s.missing_tool]
+    calls = [words for step in steps for words in purposes.pre_commit_runs(step.scripts)]
+    skipped = {
+        name for step in steps if step.step for name in step.step.env.get("SKIP", "").split(",")
+    }
+    if calls:
+        yield published_hooks.job(tree, calls, skipped)
 
 
 def _own_steps(commands: Sequence[str], source: str, *, setup: bool = False) -> list[CiStep]:
@@ -150,7 +123,7 @@ def _own_steps(commands: Sequence[str], source: str, *, setup: bool = False) -> 
     ]
 
 
-def _with_setup(job: Job, tree: Tree, settings: Settings, recipe: Recipe | None) -> Job:
+def _with_setup(job: Job, tree: Tree, settings: Settings) -> Job:
     """The job with the set-up that the settings name, or with the usual one if it has none."""
     if settings.setup is not None:
         rest = [step for step in job.steps if step.role != "setup"]
@@ -164,31 +137,21 @@ def _with_setup(job: Job, tree: Tree, settings: Settings, recipe: Recipe | None)
         replace(step, may_fail=True)
         for step in languages.setup_steps(tree)
         if step.command.split()[0] in programs - {"pip", "python", "python3", "uv"}
-        and any(_overlap(step.folder, own.folder) for own in job.steps)
+        and any(entry_points.overlap(step.folder, own.folder) for own in job.steps)
     ]
     return replace(job, steps=(*usual, *job.steps))
 
 
-def _overlap(folder: str, other: str) -> bool:
-    return holds(folder, other) or holds(other, folder)
-
-
-def _from_recipe(
-    recipe: Recipe | None, jobs: Sequence[Job], tree: Tree, settings: Settings
-) -> list[Job]:
-    """A job for the checks that a recipe adds."""
-    known = {str(step) for job in jobs for step in job.steps}
-    commands = (
-        [step.command for step in recipe.checks if step.command not in known] if recipe else []
-    )
-    if not recipe or not commands:
-        return []
-    setup = _own_steps(recipe.setup, "a recipe", setup=True) or languages.setup_steps(tree)
-    checks = [
-        replace(step, reaches_out=purposes.may_reach_out(step.command))
-        for step in _own_steps(commands, "a recipe")
-    ]
-    return [_with_setup(Job(name="recipe", steps=(*setup, *checks)), tree, settings, recipe)]
+def _added(recipe: Recipe | None, found: CheckPlan, tree: Tree) -> Iterator[Job]:
+    """A job for the checks that a recipe adds to those that were found."""
+    known = {str(step) for job in found.jobs for step in job.steps}
+    if recipe and (commands := [one.command for one in recipe.checks if one.command not in known]):
+        setup = _own_steps(recipe.setup, "a recipe", setup=True) or languages.setup_steps(tree)
+        checks = (
+            replace(step, reaches_out=purposes.may_reach_out(step.command))
+            for step in _own_steps(commands, "a recipe")
+        )
+        yield Job(name="recipe", steps=(*setup, *checks))
 
 
 def _from_settings(settings: Settings, found: CheckPlan, tree: Tree) -> CheckPlan:

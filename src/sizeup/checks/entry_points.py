@@ -1,4 +1,4 @@
-"""The checks of a project without CI: pre-commit, and tasks that are named like checks.
+"""The checks of a project without CI: pre-commit, tasks named like checks, and the usual commands.
 
 Only a task's name is read. Its runner runs it whole.
 """
@@ -9,8 +9,15 @@ import shutil
 from collections.abc import Callable, Iterable, Iterator
 from typing import Literal, NamedTuple
 
-from sizeup.checks.manifests import Tree, join
+from msgspec.structs import replace
+
+from sizeup.checks import languages
+from sizeup.checks.ci import purposes, written
+from sizeup.checks.ci.written import WrittenJob
+from sizeup.checks.manifests import Tree, holds, join
+from sizeup.checks.steps import CiStep, Job
 from sizeup.records import table
+from sizeup.workspace.machine import compose
 
 PRE_COMMIT = ".pre-commit-config.yaml"
 
@@ -74,7 +81,61 @@ _RUNNERS = (
 )
 
 
-def find(tree: Tree, folder: str) -> list[EntryPoint]:
+def jobs(tree: Tree, *, only_tests: bool) -> Iterator[WrittenJob]:
+    """A job for each entry point, and then for each usual command that none stands for."""
+    packages = languages.packages(tree)
+    folders = dict.fromkeys(["", *(package.folder for package in packages)])
+    tasks = [task for folder in folders for task in _find(tree, folder)]
+    if tree.text("", PRE_COMMIT) and not only_tests:
+        yield pre_commit({})
+    setup, services = languages.setup_steps(tree), compose.usual_services(tree.root)
+    for task in tasks:
+        if task.kind == "tests" or not only_tests:
+            step = CiStep(command=task.command, folder=task.folder, source=task.file)
+            near = [own for own in setup if overlap(own.folder, task.folder) and not task.missing]
+            job = Job(name=str(step), steps=(*near, step), services=services)
+            yield _unless_missing(job, task.missing)
+    for job in languages.usual_jobs(tree):
+        last = job.steps[-1]
+        alone = sum(package.folder == last.folder for package in packages) == 1
+        covered = any(_covers(task, last, tree, alone=alone) for task in tasks)
+        if not covered and (purposes.looks_like_tests(last.command) or not only_tests):
+            yield written.of(replace(job, services=services))
+
+
+def pre_commit(env: dict[str, str]) -> WrittenJob:
+    command = "pre-commit run --all-files --show-diff-on-failure"
+    job = Job(name="pre-commit", steps=(CiStep(command=command, source=PRE_COMMIT, env=env),))
+    return _unless_missing(job, "" if shutil.which("pre-commit") else "pre-commit")
+
+
+def _unless_missing(job: Job, program: str) -> WrittenJob:
+    made = written.of(job)
+    if not program:
+        return made
+    steps = tuple(replace(step, missing_tool=program) for step in made.steps)
+    return written.left_out(replace(made, steps=steps), f"{program} is not installed")
+
+
+def overlap(folder: str, other: str) -> bool:
+    return holds(folder, other) or holds(other, folder)
+
+
+def _covers(task: EntryPoint, usual: CiStep, tree: Tree, *, alone: bool) -> bool:
+    """Whether a task of the project's stands for a usual command. `alone`: it is about the only
+    package in its folder."""
+    if task.missing or task.folder != usual.folder:
+        return False
+    if purposes.looks_like_tests(usual.command):
+        kind = "tests"
+    elif re.search(r"tsc|mypy|pyright|type|\bty\b", usual.command):
+        kind = "types"
+    else:
+        kind = "format" if re.search(r"format|fmt|prettier|black", usual.command) else "lint"
+    return task.kind == kind and (alone or usual.command.split()[0] in tree.text("", task.file))
+
+
+def _find(tree: Tree, folder: str) -> list[EntryPoint]:
     """At most one task of each kind, and if possible one whose runner is installed."""
     tasks = list(_tasks(tree, folder))
     found = []

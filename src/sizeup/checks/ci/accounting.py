@@ -7,26 +7,32 @@ from fnmatch import fnmatchcase
 
 from msgspec.structs import replace
 
-from sizeup.checks import languages, shell
-from sizeup.checks.ci import expressions, purposes, written
+from sizeup.checks import languages
+from sizeup.checks.ci import expressions, local_versions, purposes, task_text, written
 from sizeup.checks.ci.written import Fate, WrittenJob, WrittenStep
 from sizeup.checks.manifests import Tree
 from sizeup.checks.recipes import Recipe
 from sizeup.checks.steps import CheckPlan, CiStep, Job, NotRun
+from sizeup.config.settings import Settings
 from sizeup.text import one_line, some
 from sizeup.workspace.machine import compose
 
 BY_SETTING = "`leave_to_ci` names it"
 PREPARES_NOTHING = "it only prepares for steps that are left out"
 
+_ONLY_IN_CI = re.compile(
+    r"\$\{?((?:GITHUB|CI)_(?!ENV|PATH|OUTPUT|STEP_|WORKSPACE|PROJECT_DIR|NODE)\w+)"
+)
 
-def judged(job: WrittenJob, tree: Tree, leave: Sequence[str], recipe: Recipe | None) -> WrittenJob:
+
+def judged(job: WrittenJob, tree: Tree, settings: Settings, recipe: Recipe | None) -> WrittenJob:
     """The job with each step's fate decided."""
     job = _with_compose_services(job, tree)
-    steps = [_by_command(step) for step in job.steps]
+    steps = [_by_command(_described(step, job, tree)) for step in job.steps]
     steps = list(_by_names(job, _without_browser_tests(job, steps)))
-    steps = [_by_setting(job, step, leave) for step in steps]
+    steps = [_by_setting(job, step, settings) for step in steps]
     steps = [new for step in steps for new in _by_recipe(step, recipe)]
+    steps = [step if step.scripts else _described(step, job, tree) for step in steps]
     steps = list(_with_doubts(job, steps))
     if any(step.fate in ("left_out", "unsettled") and _may_check(step) for step in steps) and not (
         any(step.fate == "run" and _may_check(step) for step in steps)
@@ -109,12 +115,27 @@ def _with_compose_services(job: WrittenJob, tree: Tree) -> WrittenJob:
     return replace(job, job=replace(job.job, services=tuple(services.values())), steps=tuple(steps))
 
 
+def _described(one: WrittenStep, job: WrittenJob, tree: Tree) -> WrittenStep:
+    if not one.step:
+        return one
+    command = one.step.command
+    scripts = (command, *task_text.behind(tree, one.step.folder, command))
+    whole_job = "\n".join(step.label for step in job.steps)
+    return replace(
+        one,
+        scripts=scripts,
+        runs_tests=any(map(purposes.runs_tests, scripts)),
+        missing_tool=one.missing_tool or purposes.missing_runner(command, whole_job),
+    )
+
+
 def _by_command(one: WrittenStep) -> WrittenStep:
     if not one.step or one.fate not in ("run", "unsettled"):
         return one
     command = one.step.command
-    if found := purposes.obstacle(command):
-        matters = found.reason in (purposes.SYSTEM, purposes.DOCKER, purposes.BROWSER)
+    found = purposes.obstacle(command)
+    if found and not (found.hides_check and found.reason == purposes.DOWNLOADS):
+        matters = found.reason not in (purposes.REPORTS, purposes.BENCHMARK)
         lack = f"it comes after `{one_line(command, 50)}`, which was not run" if matters else ""
         fate: Fate = "unsettled" if found.hides_check else "left_out"
         return replace(one, fate=fate, reason=found.reason, lack=lack)
@@ -132,7 +153,8 @@ def _by_command(one: WrittenStep) -> WrittenStep:
     step = replace(
         one.step,
         role="setup" if installs else one.step.role,
-        reaches_out=not installs and (bool(needed) or purposes.may_reach_out(command)),
+        reaches_out=not installs
+        and (bool(needed) or any(map(purposes.may_reach_out, one.scripts))),
         doubt=f"it needs the secret {some(secrets, 3)}" if secrets else one.step.doubt,
     )
     return replace(one, step=step)
@@ -174,12 +196,19 @@ def _by_names(job: WrittenJob, steps: Sequence[WrittenStep]) -> Iterator[Written
             yield step
 
 
-def _by_setting(job: WrittenJob, step: WrittenStep, leave: Sequence[str]) -> WrittenStep:
+def _by_setting(job: WrittenJob, step: WrittenStep, settings: Settings) -> WrittenStep:
+    if (
+        settings.setup is not None
+        and step.fate == "run"
+        and step.step
+        and step.step.role == "setup"
+    ):
+        return replace(step, fate="provided")
     path = step.source.partition(": ")[0]
     command = step.step.command.strip() if step.step else ""
     names = (job.job.name, *job.titles, step.source, path, path.rpartition("/")[2])
     texts = [text.lower() for text in (*names, step.name, step.label, command) if text]
-    patterns = [pattern.lower() for pattern in leave]
+    patterns = [pattern.lower() for pattern in settings.leave_to_ci]
     if any(text == pattern or fnmatchcase(text, pattern) for text in texts for pattern in patterns):
         return _stopped(step, BY_SETTING)
     return step
@@ -203,29 +232,35 @@ def _by_recipe(one: WrittenStep, recipe: Recipe | None) -> Iterator[WrittenStep]
                 reaches_out=purposes.may_reach_out(command),
                 doubt=doubt,
             )
-            yield replace(one, fate="run", label=command, step=step, reason="", lack="")
+            yield replace(one, fate="run", label=command, step=step, reason="", lack="", scripts=())
 
 
 def _with_doubts(job: WrittenJob, steps: Iterable[WrittenStep]) -> Iterator[WrittenStep]:
     """Only a try can tell whether a step works without an earlier one that was left out."""
     lack = ""
+    unusual = [f"{t} {v}" for t, v in job.job.versions.items() if local_versions.is_unusual(t, v)]
+    shared = f"CI runs it with {unusual[0]}" if unusual else job.doubt
     for step in steps:
         command = step.step.command if step.step else ""
-        doubt = _own_doubt(command) or lack
+        doubt = _own_doubt(step) or lack
         if lack and step.fate == "run" and purposes.only_calls_servers(command):
             yield _stopped(step, lack)
         else:
-            yield written.doubted(step, doubt or job.doubt)
+            yield written.doubted(step, doubt or shared)
         # A later step may judge the outcome of one that is allowed to fail.
-        lack = step.lack or (doubt if step.step and step.step.may_fail else lack)
+        tolerated = step.step and step.step.may_fail and (step.step.doubt or doubt)
+        lack = step.lack or tolerated or lack
 
 
-def _own_doubt(command: str) -> str:
-    if found := re.search(
-        r"\$\{?((?:GITHUB|CI)_(?!ENV|PATH|OUTPUT|STEP_|WORKSPACE|PROJECT_DIR)\w+)", command
-    ):
-        return f"only CI knows {found[1]}"
-    words = {word for words in shell.commands(command) for word in words}
-    if words & {"pre-commit", "pre_commit", "prek"} and "run" in words:
+def _own_doubt(step: WrittenStep) -> str:
+    text = "\n".join(step.scripts)
+    if step.missing_tool:
+        return f"{step.missing_tool} is not installed"
+    if purposes.pre_commit_runs(step.scripts):
         return "pre-commit fetches its hooks from other repositories"
-    return ""
+    if found := _ONLY_IN_CI.search(step.scripts[0] if step.scripts else ""):
+        return f"only CI knows {found[1]}"
+    if re.search(r"git fetch|\borigin/\S", text):
+        return "it needs the project's remote"
+    obstacles = filter(None, map(purposes.obstacle, step.scripts))
+    return next((found.reason for found in obstacles), "")

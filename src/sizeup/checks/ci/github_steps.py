@@ -1,9 +1,10 @@
 """Reads the steps of one GitHub job, with those of the project's own composite actions."""
 
 import json
+import posixpath
 import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -46,6 +47,8 @@ class StepReader:
         self._tree, self._source = tree, source
         self._exporting = ""  # the earlier scripts that write to GITHUB_ENV
         self._budget = MAX_STEPS
+        self._checkout = ""  # where CI puts the project
+        self._replaced = False  # another repository has been checked out in its place
 
     def read(self, steps: Any, scope: Scope) -> Contexts:
         """Adds to `self.steps`, and gives the contexts as they are after the last step."""
@@ -120,16 +123,18 @@ class StepReader:
         made = CiStep(
             command=script.text,
             source=self._source,
-            folder=join("", re.sub(r"^\$\{\{ github\.workspace \}\}/?", "", folder.text)),
+            folder=self._from_top(folder.text),
             shell=_shell(shell.text),
             env=env,
             may_fail=scope.may_fail,
             id=step_id,
             condition=scope.condition,
-            doubt=f"only CI knows {some(list(hidden), 3)}" if hidden else "",
+            doubt=doubt_about(hidden),
         )
         fate, reason = _obstacle(made, missing, shell.text)
-        if not missing and "uses" not in step:
+        if self._replaced:
+            fate, reason = "left_out", "it checks another repository"
+        elif fate == "run" and "uses" not in step:
             label = str(made)
         self._add(step, scope, label, fate, reason=reason, step=made, secrets=tuple(secrets))
         if "GITHUB_ENV" in script.text and not scope.skipped:
@@ -137,6 +142,18 @@ class StepReader:
         if fate != "run":
             return expressions.unknown(f"steps.{step.get('id')}")
         return Pending(f"steps['{step_id}']")
+
+    def _from_top(self, folder: str) -> str:
+        """A folder by its path from the project's top, which CI may check out below its own."""
+        paths = (posixpath.join("/ci", path) for path in (_in_workspace(folder), self._checkout))
+        return join("", posixpath.relpath(*paths))
+
+    def _note_checkout(self, given: Mapping[str, str]) -> None:
+        path = _in_workspace(given.get("path", ""))
+        if known_actions.other_repository(given):
+            self._replaced |= not path
+        elif "base" not in given.get("ref", ""):
+            self._checkout = path
 
     def _uses(self, step: Mapping[str, Any], scope: Scope) -> Any:
         uses = str(step["uses"])
@@ -149,9 +166,12 @@ class StepReader:
         if not scope.skipped:
             self.versions |= {k: "" if "${{" in v else v for k, v in found.versions.items()}
             self.downloads_artifacts |= uses.startswith("actions/download-artifact")
-        if found.command:
+            if uses.startswith("actions/checkout"):
+                self._note_checkout(given)
+        if found.commands:
             own = {**step, "working-directory": found.folder, "shell": "bash"}
-            self._command(own, replace(scope, contexts=_late(scope.contexts)), found.command, uses)
+            for command in found.commands:
+                self._command(own, replace(scope, contexts=_late(scope.contexts)), command, uses)
         else:
             lack = "" if scope.skipped else found.lack
             self._add(step, scope, uses, found.fate, reason=found.reason, lack=lack)
@@ -217,8 +237,16 @@ def variables(values: Mapping[str, Any]) -> tuple[dict[str, str], dict[str, tupl
     return known, {name: one.unknown for name, one in filled.items() if one.unknown}
 
 
+def doubt_about(hidden: Collection[str]) -> str:
+    return f"it may need {some(list(hidden), 3)}, which only CI can set" if hidden else ""
+
+
 def is_secret(name: str) -> bool:
     return name.startswith("secrets.")
+
+
+def _in_workspace(folder: str) -> str:
+    return join("", re.sub(r"^\$\{\{ github\.workspace \}\}/?", "", folder))
 
 
 def _late(contexts: Contexts) -> Contexts:
@@ -236,6 +264,8 @@ def _shell(written: str) -> tuple[str, ...]:
 def _obstacle(step: CiStep, missing: list[str], shell: str) -> tuple[Fate, str]:
     if secrets := [name.removeprefix("secrets.") for name in missing if is_secret(name)]:
         return "left_out", f"it needs the secret {some(list(dict.fromkeys(secrets)), 3)}"
+    if missing == ["tojson() of an object"]:
+        return "left_out", "it reads CI's own records"
     if missing:
         return "unsettled", f"only CI knows {some(list(dict.fromkeys(missing)), 3)}"
     texts = [step.command, step.folder, *step.shell, *step.env, *step.env.values()]
@@ -244,5 +274,5 @@ def _obstacle(step: CiStep, missing: list[str], shell: str) -> tuple[Fate, str]:
     if not any("{0}" in word for word in step.shell):
         return "unsettled", f"it is written for the shell {shell}"
     if not is_inside(step.folder):
-        return "left_out", f"it runs in {step.folder}, outside the project"
+        return "unsettled", "it runs in a folder outside the project"
     return "run", ""

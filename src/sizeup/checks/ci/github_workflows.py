@@ -29,7 +29,6 @@ from sizeup.checks.ci.written import NOT_FOR_THIS_RUN, WrittenJob
 from sizeup.checks.manifests import Tree, items, join, strings
 from sizeup.checks.steps import Job
 from sizeup.records import at, table
-from sizeup.text import some
 from sizeup.workspace.service_records import Service
 
 FOLDER = ".github/workflows"
@@ -135,6 +134,7 @@ class _WorkflowReader:
         usable = [one for one, own in zip(variants, hindrances, strict=True) if own[0] == least[0]]
         if least[1]:
             call, usable = replace(call, excuse=call.excuse or least[1]), usable[:1]
+        usable = [one for one in usable if matrices.is_native(one)] or usable
         groups = matrices.groups(usable, _work(job), lambda one: _distance(job, call, one))
         found, outputs = [], None
         for place, (suffix, (nearest, *others)) in enumerate(groups):
@@ -179,7 +179,7 @@ class _WorkflowReader:
         after = reader.read(job.get("steps"), Scope(contexts, job["defaults"]))
         env, hidden = github_steps.variables(contexts["env"])
         image = expressions.fill_value(at(container, "image") or container).text
-        doubt = f"only CI knows {some(list(hidden), 3)}" if hidden else ""
+        doubt = github_steps.doubt_about(hidden)
         own_name = expressions.finish(expressions.as_text(job.get("name")), contexts)
         made = WrittenJob(
             job=Job(

@@ -14,7 +14,7 @@ Inputs = Mapping[str, str]
 class Meaning(NamedTuple):
     fate: Fate
     reason: str = ""
-    command: str = ""  # what stands for it
+    commands: tuple[str, ...] = ()  # what stands for it
     folder: str = ""
     lack: str = ""  # how later steps may suffer without it
     versions: Mapping[str, str] = {}  # of the tools that it sets up
@@ -38,7 +38,7 @@ _NO_CHECK = {
     "it runs benchmarks or a fuzzer": r"codspeed|bench|fuzz",
 }
 _NOT_HERE = {
-    "it needs Docker": r"^docker[/:]|compose",
+    "it needs Docker": r"^docker[/:]|compose(?!r)|kind-action|minikube|devcontainers/",
     "it drives a browser": r"cypress|playwright|browser-actions/|chrom|lighthouse",
     "it installs system packages": r"apt-pkgs|apt-install|setup-apt",
     "it needs another operating system": r"^vmactions/|cross-platform-actions|msys2|run-on-arch",
@@ -56,8 +56,9 @@ def meaning(uses: str, given: Inputs, tree: Tree) -> Meaning:
         folder = given.get("working-directory") or given.get("workdir", "")
         if command := _COMMANDS[name](given, tree):
             versions = _versions(name, revision, given) if _SETS_UP.search(name) else {}
-            return Meaning("run", command=command.strip(), folder=folder, versions=versions)
-    if name == "actions/checkout" and re.fullmatch(r"[\w.-]+/[\w.-]+", given.get("repository", "")):
+            commands = (*_installs(name, given, tree), command.strip())
+            return Meaning("run", commands=commands, folder=folder, versions=versions)
+    if name == "actions/checkout" and other_repository(given):
         reason = "it fetches another repository"
         return Meaning("left_out", reason, lack=f"CI first fetches {given['repository']}")
     if name == "actions/download-artifact":
@@ -78,10 +79,30 @@ def meaning(uses: str, given: Inputs, tree: Tree) -> Meaning:
     return Meaning("unsettled", "it is an action, which only GitHub can run", lack=lack)
 
 
+def other_repository(given: Inputs) -> bool:
+    """Whether a checkout is of a repository that it names outright."""
+    return bool(re.fullmatch(r"[\w.-]+/[\w.-]+", given.get("repository", "")))
+
+
+def _installs(name: str, given: Inputs, tree: Tree) -> list[str]:
+    """The command that installs an action's own tool, at the version that the action would use."""
+    if not (package := _FROM_PYPI.get(name)):
+        return []
+    version = given.get("version", "").replace("latest", "").replace(" ", "")
+    wanted = f"=={version}" if version[:1].isdigit() else version
+    if package == "ruff" and not version:  # It follows the project's own requirement.
+        text = tree.text("", given.get("version-file") or "pyproject.toml")
+        pinned = re.search(
+            r"""(?m)(?:^|["'])ruff *([=~<>][^"';#\n]*)|name = "ruff"\nversion = "(.+)\"""", text
+        )
+        wanted = (pinned[1] or f"=={pinned[2]}").strip() if pinned else ""
+    return [f"python -m pip install {shlex.quote(package + wanted)}"]
+
+
 def _versions(name: str, revision: str, given: Inputs) -> dict[str, str]:
     """The tools that a set-up action provides. A version is empty if any will do."""
     found = {}
-    owner, _, action = name.partition("/")
+    owner, action = name.partition("/")[0], name.rpartition("/")[2]
     if "toolchain" in action or ("rust" in action and "cache" not in action):
         pinned = revision if re.fullmatch(r"stable|beta|nightly.*|\d\.[\d.]+", revision) else ""
         found["rust"] = given.get("toolchain") or given.get("rust-version") or pinned
@@ -146,6 +167,14 @@ def _codespell(given: Inputs, tree: Tree) -> str:
     return " ".join(["codespell", *options, given.get("path", "")])
 
 
+_FROM_PYPI = {
+    "pre-commit/action": "pre-commit",
+    "j178/prek-action": "pre-commit",
+    "astral-sh/ruff-action": "ruff",
+    "chartboost/ruff-action": "ruff",
+    "psf/black": "black",
+    "codespell-project/actions-codespell": "codespell",
+}
 _PRE_COMMIT = "run --show-diff-on-failure {extra_args} {extra-args}"
 _RUFF = _line("ruff {args} {src}", args="check")
 _RETRY = _shell_input("command")

@@ -25,6 +25,11 @@ _USUAL_RELEASE = re.compile(
 )
 
 
+def is_unusual(tool: str, wanted: str) -> bool:
+    """Whether a version is a preview or another implementation, such as nightly or PyPy."""
+    return tool in TOOLS and not _USUAL_RELEASE.fullmatch(wanted)
+
+
 def distance(tool: str, wanted: str) -> tuple[int, ...]:
     """Sorts versions: this machine's first, and previews and other implementations last."""
     if not _USUAL_RELEASE.fullmatch(wanted):

@@ -3,6 +3,7 @@
 import itertools
 import json
 import math
+import platform
 import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -20,6 +21,9 @@ _VERSION_KEY = re.compile(
     r"(?i)(?:.*[-_.])?(?:versions?|toolchain|channel|jdk|otp|elixir|py|nodejs|golang|"
     + "|".join(local_versions.TOOLS)
     + ")|.*[a-z]Version"
+)
+_TARGET = re.compile(
+    r"(?:x86_64|i[56]86|aarch64|arm|thumb|riscv|wasm|powerpc|s390x|mips)\w*-[\w-]+"
 )
 _DOTTED = re.compile(r"[v^~>=<]*\d+\.[\d.x*]+(?:[-.]?(?:dev|rc|a|b)\d*)?")
 _INTERPRETER = re.compile(r"(?<![a-z])(?:pypy|py(?:thon)?|node)[-\d.]*t?(?![a-z])")
@@ -135,6 +139,20 @@ def _without_versions(value: str) -> str:
 def _tool(key: str) -> str:
     words = re.findall(r"[a-z]+", key.lower())
     return next((tool for tool in local_versions.TOOLS if tool in words), "")
+
+
+def is_native(variant: Variant) -> bool:
+    """False for a variant that compiles for another system or processor."""
+    own = r"aarch64|arm64" if platform.machine() in ("aarch64", "arm64") else r"x86_64|x64|amd64"
+    for key, value in flat(variant).items():
+        name = key.rpartition(".")[2].lower()
+        if _TARGET.fullmatch(value) and not re.fullmatch(rf"(?:{own})-unknown-linux-gnu", value):
+            return False
+        if name in ("goarch", "arch", "architecture") and value and not re.fullmatch(own, value):
+            return False
+        if name == "goos" and value != "linux":
+            return False
+    return True
 
 
 def is_platform(key: str) -> bool:

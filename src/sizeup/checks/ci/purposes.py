@@ -5,6 +5,7 @@ looks like a check.
 """
 
 import re
+import shutil
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -16,12 +17,14 @@ BROWSER = "it drives a browser"
 SYSTEM = "it changes the system, with sudo or a package manager"
 PUBLISHES = "it may publish or deploy"
 REPORTS = "it reports results to a service or to the pull request"
+DOWNLOADS = "it downloads from outside the package indexes"
 BENCHMARK = "it runs benchmarks or a fuzzer"
 
 _TASK = (
     r"(?:(?:npm|pnpm|yarn|bun|turbo|nx|composer|pdm|hatch|mise)(?: -\S+)*(?: run(?:-script)?)?"
     r"|make|just|task|rake|poe|tox(?: run)? -e|nox -s)(?: -\S+)* "
 )
+_NOT_REALLY = r"(?![:_-]?(?:check|test|dry|build|lint))"
 _SCRIPT = r"(?:(?:ba)?sh |python[\d.]* |node )?(?:\S*/)?"
 # Each reason for leaving a step out, with a pattern for the start of a command that gives it.
 _LEFT_OUT = {
@@ -33,7 +36,8 @@ _LEFT_OUT = {
         r"|goreleaser release|semantic-release|release-it|gh-pages|vercel|heroku|scp|ssh"
         r"|(?:terraform|tofu) (?:apply|destroy)|pulumi up|kubectl|helm (?:install|upgrade)"
         r"|mvnw? (?:\S+ )*deploy|gradlew? (?:\S+ )*\S*publish(?!ToMavenLocal)\w*"
-        rf"|{_TASK}(?:\w+[:_-])?(?:deploy|publish|release)(?![:_-]?(?:check|test|dry|build))\S*"
+        rf"|{_TASK}(?:(?!check|test|lint)\w+[:_-])?(?:deploy|publish){_NOT_REALLY}\S*"
+        rf"|{_TASK}(?:ci[:_-])?release{_NOT_REALLY}\S*"
         rf"|{_SCRIPT}(?:deploy|publish|release)(?:\.\w+)?"
     ),
     REPORTS: r"codecov(?:cli)?|coveralls|goveralls|gh (?:pr|issue|api)|curl .*codecov\S*",
@@ -46,6 +50,7 @@ _LEFT_OUT = {
         r"|pytest .*--(?:codspeed|benchmark-only)"
         rf"|{_TASK}bench(?:marks?)?"
     ),
+    DOWNLOADS: r"(?:curl|wget|git clone) (?:.* )?https?://(?!localhost|127\.|0\.0\.0\.0)\S*",
 }
 _ONLY_PRETENDS = re.compile(r" (?:--dry-run|--no-run|--snapshot|--dry)(?![\w-]|=false)")
 # What only starts the command after it.
@@ -64,6 +69,10 @@ _PLUMBING = word_set(
     "echo printf cat ls pwd cd env printenv export set mkdir cp mv rm ln touch chmod sed tee true "
     "sleep which tar unzip source . date df free uname nproc"
 )
+_SEPARATE_RUNNERS = word_set(
+    "cargo-nextest cargo-llvm-cov cargo-tarpaulin cargo-hack gotestsum richgo just task mise nix"
+)
+_PRE_COMMIT = re.compile(r"(?:^|[ /])(?:pre[-_]commit|prek) run\b")
 _TESTS = re.compile(
     r"(?i)(?<![a-z])(?:(?:py|vi|c|unit|nex|go|run|doc)?tests?|r?specs?|jest|mocha|ava|tox|nox"
     r"|phpunit|pest|gotestsum|verify|coverage|rake$|gradlew? .*(?:build|check)|make check)(?![a-z])"
@@ -73,7 +82,7 @@ _STATIC = re.compile(
     r"|rubocop|pre-commit|prettier)(?![a-z])"
 )
 _JOB_NAMES = {
-    PUBLISHES: r"deploy(?:ment)?|publish|release|pages",
+    PUBLISHES: r"deploy(?:ment)?|publish|release|(?:gh|github).pages",
     BENCHMARK: r"bench(?:marks?)?|codspeed|perf|performance|fuzz(?:ing)?",
     BROWSER: r"playwright|cypress",
 }
@@ -92,7 +101,7 @@ def obstacle(script: str) -> Obstacle | None:
         line = " ".join([shell.program(words), *words[1:]])
         if reason := _reason(line):
             reasons.append(reason)
-        else:
+        elif words[0] not in (*_PLUMBING, "git"):
             others.append(line)
     if not reasons:
         return None
@@ -119,6 +128,8 @@ def may_reach_out(script: str) -> bool:
 
 def may_check(script: str) -> bool:
     """Whether a step does more than install, print, and move files about."""
+    if re.search("GITHUB_(?:OUTPUT|ENV|PATH)", script) and not looks_like_check(script):
+        return False
     lines = [" ".join(words) for words in shell.commands(script) if words[0] not in _PLUMBING]
     working = any(not languages.is_install(line) for line in lines)
     return (working or bool(re.search(r"(?m)^\s*\[", script))) and not languages.is_install(script)
@@ -127,6 +138,31 @@ def may_check(script: str) -> bool:
 def only_calls_servers(script: str) -> bool:
     programs = {shell.program(words) for words in shell.commands(script)} - _PLUMBING
     return bool(programs) and programs <= {"curl", "wget", "nc"}
+
+
+def runs_tests(script: str) -> bool:
+    lines = (" ".join(words) for words in shell.commands(script) if words[0] not in _PLUMBING)
+    return any(
+        looks_like_tests(re.sub(r"^test .*|\S*tests?/\S*", "", line))
+        and not languages.is_install(line)
+        for line in lines
+        if not looks_static(line) or re.search("pytest|make check|gradle", line)
+    )
+
+
+def pre_commit_runs(scripts: Iterable[str]) -> list[shell.Words]:
+    commands = (words for script in scripts for words in shell.commands(script))
+    return [words for words in commands if _PRE_COMMIT.search(" ".join(words))]
+
+
+def missing_runner(script: str, whole_job: str) -> str:
+    """A runner that CI gets from an action or its image, and that this machine lacks."""
+    for words in shell.commands(script):
+        name = "-".join(words[:2]) if words[0] == "cargo" else words[0]
+        installed = re.search(rf"(?m)install .*{re.escape(name)}", whole_job)
+        if name in _SEPARATE_RUNNERS and not installed and not shutil.which(name):
+            return name
+    return ""
 
 
 def looks_like_tests(text: str) -> bool:
