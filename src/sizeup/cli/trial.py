@@ -21,7 +21,7 @@ from sizeup.trial import arms, experiment, summary
 from sizeup.trial.arms import Arm
 from sizeup.trial.attempts import Attempt
 from sizeup.trial.experiment import Experiment, Findings
-from sizeup.trial.past_changes import Examiner, Task
+from sizeup.trial.past_changes import Examiner, PastChange
 from sizeup.workspace.git import Repo, discover
 
 MAX_TASKS = 1000
@@ -122,7 +122,7 @@ def _check(args: Namespace) -> None:
         )
 
 
-def _find(examiner: Examiner, args: Namespace) -> tuple[list[Task], list[dict[str, str]]]:
+def _find(examiner: Examiner, args: Namespace) -> tuple[list[PastChange], list[dict[str, str]]]:
     tasks, passed_over = [], []
     _note("Looking for past changes whose tests fail before them and pass after.")
     for task in examiner.candidates(args.tasks, args.commit, _testing):
@@ -150,7 +150,7 @@ def _dry_run(
     repo: Repo,
     args: Namespace,
     chosen_arms: Sequence[Arm],
-    tasks: Sequence[Task],
+    tasks: Sequence[PastChange],
     passed_over: list[dict[str, str]],
 ) -> int:
     cost, priced = experiment.likely_cost(repo, len(tasks) * len(chosen_arms))
@@ -179,12 +179,12 @@ def _dry_run(
     return 0
 
 
-def _listed(task: Task) -> dict[str, object]:
+def _listed(task: PastChange) -> dict[str, object]:
     facts = {"commit": task.commit, "request": task.request, "tests": task.tests}
     return {**facts, "source_files": task.source_files}
 
 
-def _testing(task: Task) -> None:
+def _testing(task: PastChange) -> None:
     terminal.note(progress.name(""), (f"{task.commit[:7]}  running its tests", "dim"))
 
 
@@ -196,13 +196,13 @@ class _Progress:
     def __init__(self, total: int) -> None:
         self._total, self._done, self._lock = total, 0, threading.Lock()
 
-    def event(self, task: Task, arm: Arm, event: Event) -> None:
+    def event(self, task: PastChange, arm: Arm, event: Event) -> None:
         if event.kind == "started" and event.stage != "check":
             terminal.note(
                 progress.name(""), (f"{task.commit[:7]}  {arm.name}: {event.stage}", "dim")
             )
 
-    def result(self, task: Task, arm: Arm, made: Attempt) -> None:
+    def result(self, task: PastChange, arm: Arm, made: Attempt) -> None:
         facts = f", reported {made.status}, {duration(made.seconds)}, {money(made.cost_usd)}"
         with self._lock:
             self._done += 1

@@ -92,4 +92,4 @@ def record(run: Run, stage: str, call_name: str, given: TurnGuidance) -> None:
 def as_given(folder: Folder) -> str:
     """All the guidance that a run's prompts held, each piece once."""
     paths = sorted(folder.path.glob("guidance/*.md"))
-    return "\n".join(dict.fromkeys(path.read_text(encoding="utf-8") for path in paths))
+    return "\n\n".join(dict.fromkeys(path.read_text(encoding="utf-8").strip() for path in paths))

@@ -28,7 +28,7 @@ from sizeup.pipeline.state import State, Work
 from sizeup.request import Request
 from sizeup.trial import leftovers
 from sizeup.trial.arms import Arm
-from sizeup.trial.past_changes import Task
+from sizeup.trial.past_changes import PastChange
 from sizeup.workspace import confinement, objects, pool
 from sizeup.workspace.files import remove
 from sizeup.workspace.git import Repo, discover, git_bytes
@@ -53,7 +53,7 @@ class Attempt(msgspec.Struct, frozen=True, kw_only=True):
 
 def make(
     repo: Repo,
-    task: Task,
+    task: PastChange,
     arm: Arm,
     options: Options,
     limits: Limits,
@@ -65,11 +65,8 @@ def make(
         leftovers.home(repo), objects.label(f"{task.base}{task.request}{arm.key}")[-8:]
     )
     clone = _clone(repo, task, folder)
-    flags = {
-        **arm.flags,
-        "unreadable": _places_with_the_answer(repo, task, arm, folder),
-        "copy": task.copied,
-    }
+    hidden = _places_with_the_answer(repo, task, arm, folder)
+    flags = {**arm.flags, "unreadable": hidden, "copy": task.copied}
     options = msgspec.structs.replace(options, flags=flags)
     request, start = Request(task.request, trusted=task.trusted), Start(task.base, task.base)
     carry_out = _with_plain_agent if arm.name == "plain" else _with_sizeup
@@ -93,7 +90,7 @@ def unscored_ref(work: str) -> str:
     return f"refs/sizeup/trials/{work}"
 
 
-def _clone(repo: Repo, task: Task, folder: str) -> Repo:
+def _clone(repo: Repo, task: PastChange, folder: str) -> Repo:
     root = os.path.join(folder, os.path.basename(repo.root))
     finished_marker = f"{folder}/whole"  # A clone without it was cut off half-way.
     if not os.path.exists(finished_marker):
@@ -108,7 +105,7 @@ def _clone(repo: Repo, task: Task, folder: str) -> Repo:
     return discover(root)._replace(stands_for=repo.root)
 
 
-def _places_with_the_answer(repo: Repo, task: Task, arm: Arm, folder: str) -> tuple[str, ...]:
+def _places_with_the_answer(repo: Repo, task: PastChange, arm: Arm, folder: str) -> tuple[str, ...]:
     """Where the real change can be found on this machine, for the agent's sandbox to hide."""
     hidden = [repo.root]
     if any(any(Path(repo.root).glob(f"{depth}/pyvenv.cfg")) for depth in ("*", "*/*")):

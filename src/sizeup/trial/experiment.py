@@ -22,7 +22,7 @@ from sizeup.trial import attempts, comparison, leftovers, past_changes
 from sizeup.trial.arms import Arm
 from sizeup.trial.attempts import Attempt
 from sizeup.trial.comparison import Score
-from sizeup.trial.past_changes import Examiner, Task
+from sizeup.trial.past_changes import Examiner, PastChange
 from sizeup.workspace import objects, run_refs
 from sizeup.workspace.git import Repo, resolve
 
@@ -31,7 +31,7 @@ _CONSEQUENCES = {"helps": " It is now favoured.", "harms": " It is no longer giv
 
 
 class Findings(msgspec.Struct, frozen=True):
-    tasks: list[Task]  # those that every arm has finished
+    tasks: list[PastChange]  # those that every arm has finished
     attempts: dict[str, list[Attempt]]  # by arm, in the order of the tasks
     scores: list[Score]
     notes: list[str]
@@ -64,14 +64,14 @@ class Experiment:
         arms: Sequence[Arm],
         options: Options,
         limits: Limits,
-        on_event: Callable[[Task, Arm, Event], None],
-        on_result: Callable[[Task, Arm, Attempt], None],
+        on_event: Callable[[PastChange, Arm, Event], None],
+        on_result: Callable[[PastChange, Arm, Attempt], None],
     ) -> None:
         self._examiner, self._repo, self._stop = examiner, examiner.repo, examiner.stop
         self._arms, self._options, self._limits = arms, options, limits
         self._on_event, self._on_result = on_event, on_result
 
-    def carry_out(self, tasks: Sequence[Task], jobs: int, *, again: bool = False) -> Findings:
+    def carry_out(self, tasks: Sequence[PastChange], jobs: int, *, again: bool = False) -> Findings:
         with ThreadPoolExecutor(jobs) as pool:
             try:
                 tasks = list(pool.map(self._restated, tasks))
@@ -90,7 +90,7 @@ class Experiment:
                 raise
         return self._findings(tasks)
 
-    def _restated(self, task: Task) -> Task:
+    def _restated(self, task: PastChange) -> PastChange:
         settings = self._examiner.settings
         if task.restated or settings.offline:
             return task
@@ -100,11 +100,11 @@ class Experiment:
             self._examiner.save(task)
         return task
 
-    def _path(self, task: Task, arm: Arm) -> str:
+    def _path(self, task: PastChange, arm: Arm) -> str:
         asked = objects.label(repr((task.request, task.tests, self._options.force)))[-8:]
         return self._repo.state("trials", "attempts", f"{task.commit}-{asked}-{arm.key}.json")
 
-    def _attempt(self, task: Task, arm: Arm) -> None:
+    def _attempt(self, task: PastChange, arm: Arm) -> None:
         path = self._path(task, arm)
         made = record_files.load(path, Attempt)
         if not made or not (made.scored or resolve(self._repo.root, made.work)):
@@ -129,7 +129,7 @@ class Experiment:
             objects.move_refs(self._repo.root, {attempts.unscored_ref(made.work): None})
         self._on_result(task, arm, made)
 
-    def _findings(self, tasks: Sequence[Task]) -> Findings:
+    def _findings(self, tasks: Sequence[PastChange]) -> Findings:
         finished = []
         by_arm: dict[str, list[Attempt]] = {arm.name: [] for arm in self._arms}
         for task in tasks:

@@ -5,6 +5,7 @@ import re
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
@@ -28,24 +29,46 @@ from sizeup.workspace.start import Start
 MAX_SOURCE_FILES = 50
 COMMITS_PER_TASK = 25  # how far back to look
 
-_PROVES_NOTHING = "no test fails before it and passes after, twice"
+_NO_TEST_CHANGES_RESULT = "no test fails before it and passes after, twice"
 _TRAILER = r"(?im)^(?:[\w-]+-by|change-id|see-also|reviewed-on):.*\n?"
 _CLOSES = r"(?i)\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):? #(\d+)"
 
 
-class Task(msgspec.Struct, frozen=True, kw_only=True):
+class PastChange(msgspec.Struct, frozen=True, kw_only=True):
+    """A commit of the repository. Unless it is `passed_over`, a trial takes it as a task."""
+
     commit: str
     base: str = ""
     subject: str
     request: str = ""
-    restated: bool = False
+    restated: bool = False  # a model wrote `request`, which is otherwise the commit's message
     trusted: bool = True
-    tests: tuple[str, ...] = ()  # fail before and pass after; a check's command if it names none
-    excused: tuple[str, ...] = ()  # fail with the real change too
+    # The tests that fail before it and pass after. A check that names no tests stands for them.
+    tests: tuple[str, ...] = ()
+    excused: tuple[str, ...] = ()  # the tests that fail with the real change too
     checks: tuple[Check, ...] = ()  # the builds and test runs, in order
     source_files: int = 0
     copied: tuple[str, ...] = ()  # untracked files of the checkout that a workspace gets
-    passed_over: str = ""  # why it is no task
+    passed_over: str = ""  # why it cannot be a task
+
+
+class _TestRun(NamedTuple):
+    results: list[CheckResult]  # of the checks that run tests
+    checks: tuple[Check, ...]
+    copied: tuple[str, ...]  # the untracked files that the workspace got
+
+    @property
+    def passing(self) -> set[str]:
+        """The tests that passed, and the commands of the checks that did."""
+        tests = (test for result in self.results for test in result.tests.items())
+        commands = {one.command for one in self.results if one.passed and not one.vacuous}
+        return {name for name, outcome in tests if outcome == "passed"} | commands
+
+    @property
+    def failing(self) -> set[str]:
+        """The tests that failed, or the command of a failed check that names none."""
+        failed = (result for result in self.results if not result.passed)
+        return {name for result in failed for name in result.failures or [result.command]}
 
 
 class Restated(msgspec.Struct, frozen=True):
@@ -53,15 +76,15 @@ class Restated(msgspec.Struct, frozen=True):
 
 
 class Examiner:
-    """Runs a repository's real tests in workspaces of its own, where no arm's agent works."""
+    """Runs a repository's real tests in workspaces of its own, which no agent has touched."""
 
     def __init__(self, repo: Repo, settings: Settings, job: str, stop: threading.Event) -> None:
         self.repo, self.settings, self.job, self.stop = repo, settings, job, stop
         self._key = objects.label(repr((settings.checks, settings.setup, settings.copy)))[-8:]
 
     def candidates(
-        self, wanted: int, commits: Sequence[str], on_testing: Callable[[Task], None]
-    ) -> Iterator[Task]:
+        self, wanted: int, commits: Sequence[str], on_testing: Callable[[PastChange], None]
+    ) -> Iterator[PastChange]:
         """The named commits, or else recent commits and merged branches, the newest first.
 
         A named commit that was once passed over is looked at again.
@@ -76,19 +99,20 @@ class Examiner:
         which = ("--no-walk=unsorted", *commits) if commits else ("--first-parent", most, "HEAD")
         for line in git(root, "rev-list", "--parents", *which, "--").splitlines():
             commit, *parents = line.split()
-            task = record_files.load(self._path(commit), Task)
+            task = record_files.load(self._path(commit), PastChange)
             if not task or (task.passed_over and commits):
-                task = self._look_at(commit, parents, on_testing)
+                task = self._read_commit(commit, parents, on_testing)
             yield task
-            found += not task.passed_over
+            if not task.passed_over:
+                found += 1
             if found == wanted and not commits:
                 return
 
-    def save(self, task: Task) -> None:
+    def save(self, task: PastChange) -> None:
         os.makedirs(os.path.dirname(self._path(task.commit)), exist_ok=True)
         record_files.save(self._path(task.commit), task)
 
-    def solves(self, task: Task, work: str) -> bool:
+    def solves(self, task: PastChange, work: str) -> bool:
         """Whether the source of `work` passes the real change's tests, and breaks no other."""
         root = self.repo.root
         tree = code_changes.without_source(
@@ -97,28 +121,28 @@ class Examiner:
         commit = objects.internal_commit(root, tree, task.base, "An attempt, with the real tests")
         changed = objects.changed(root, task.base, task.commit)
         for _ in range(2):  # a test outside the task may be flaky
-            found = self._run(commit, task.checks, changed, trusted=task.trusted)[0]
-            if not _passing(found).issuperset(task.tests):
+            run = self._run_tests(commit, task.checks, changed, trusted=task.trusted)
+            if not run.passing.issuperset(task.tests):
                 return False
-            if _failing(found).issubset(task.excused):
+            if run.failing.issubset(task.excused):
                 return True
         return False
 
     def _path(self, commit: str) -> str:
         return self.repo.state("trials", "tasks", f"{commit}-{self._key}.json")
 
-    def _look_at(
-        self, commit: str, parents: Sequence[str], on_testing: Callable[[Task], None]
-    ) -> Task:
+    def _read_commit(
+        self, commit: str, parents: Sequence[str], on_testing: Callable[[PastChange], None]
+    ) -> PastChange:
         message = git(self.repo.root, "log", "-1", "--no-show-signature", "--format=%B", commit)
-        task = Task(commit=commit, subject=one_line(message))
+        task = PastChange(commit=commit, subject=one_line(message))
         if not parents:
             return replace(task, passed_over="has no parent here")
         request = self._request(message, parents)
         task = replace(task, base=parents[0], request=request, subject=one_line(request or message))
-        task = self._examine(task, on_testing)
-        # Other commits are quick to judge, or may serve once a missing tool is installed.
-        if task.passed_over in ("", _PROVES_NOTHING):
+        task = self._find_its_tests(task, on_testing)
+        # Only what took a test run is cached. A failed set-up may work once a tool is installed.
+        if task.passed_over in ("", _NO_TEST_CHANGES_RESULT):
             self.save(task)
         return task
 
@@ -131,7 +155,9 @@ class Examiner:
         text = re.sub(r"\n{3,}", "\n\n", re.sub(_TRAILER, "", visible(message)))
         return head(text.strip(), 8000)
 
-    def _examine(self, task: Task, on_testing: Callable[[Task], None]) -> Task:
+    def _find_its_tests(
+        self, task: PastChange, on_testing: Callable[[PastChange], None]
+    ) -> PastChange:
         root = self.repo.root
         files = code_changes.read(root, task.base, task.commit)
         changed = [file.path for file in files]
@@ -149,39 +175,43 @@ class Examiner:
         tree = code_changes.without_source(root, task.commit, files)
         before = objects.internal_commit(root, tree, task.base, "The tests alone")
         try:
-            whole, checks, copied = self._run(task.commit, None, changed)
-            if not (tests := _passing(whole)):
+            whole_suite = self._run_tests(task.commit, None, changed)
+            checks = whole_suite.checks
+            if not whole_suite.passing:
                 why = "its tests do not pass here" if checks else "no test command was found"
                 return replace(task, passed_over=why)
-            few = self._run(task.commit, checks, changed, test_files)[0]
-            # A test that a run of some files leaves out says nothing by not passing before.
-            tests &= _passing(few)
-            for _ in range(2):
-                tests -= (
-                    _passing(self._run(before, checks, changed, test_files)[0]) if tests else set()
-                )
+            # Only the changed test files are run before the change, so only their tests can count.
+            changed_tests = self._run_tests(task.commit, checks, changed, test_files)
+            tests = whole_suite.passing & changed_tests.passing
+            for _ in range(2):  # A flaky test may fail once by chance.
+                if tests:
+                    tests -= self._run_tests(before, checks, changed, test_files).passing
         except errors.Paused:
             raise
         except SizeupError as error:
             return replace(task, passed_over=f"its set-up fails: {one_line(error.cause)}")
         if not tests:
-            return replace(task, passed_over=_PROVES_NOTHING)
+            return replace(task, passed_over=_NO_TEST_CHANGES_RESULT)
         # A check's command stands in only where no test has a name.
         named = tests.difference(map(str, checks))
-        excused = tuple(sorted(_failing(whole) | _failing(few)))
+        excused = tuple(sorted(whole_suite.failing | changed_tests.failing))
         return replace(
-            task, tests=tuple(sorted(named or tests)), excused=excused, checks=checks, copied=copied
+            task,
+            tests=tuple(sorted(named or tests)),
+            excused=excused,
+            checks=checks,
+            copied=whole_suite.copied,
         )
 
-    def _run(
+    def _run_tests(
         self,
         commit: str,
         checks: Sequence[Check] | None,
         changed: Sequence[str],
         only: Sequence[str] = (),
         trusted: bool = True,
-    ) -> tuple[list[CheckResult], tuple[Check, ...], tuple[str, ...]]:
-        """The results of the test runs at `commit`, the checks used, and the files copied in."""
+    ) -> _TestRun:
+        """Runs `checks` at `commit`, or else the builds and tests that are found there."""
         settings, process_dir = self.settings, run_refs.process_dir(self.repo, self.job)
         lane = f"tests-{os.urandom(4).hex()}"
         first = commit if trusted else git(self.repo.root, "rev-parse", f"{commit}^")
@@ -217,20 +247,13 @@ class Examiner:
                 )
                 if self.stop.is_set():
                     raise errors.interrupted()
-                found += [result] if check.kind == "test" else []
-            return found, tuple(checks), workspace.slot.record.copied if workspace.slot else ()
+                if check.kind == "test":
+                    found.append(result)
+            copied = workspace.slot.record.copied if workspace.slot else ()
+            return _TestRun(found, tuple(checks), copied)
 
 
-def _passing(found: Sequence[CheckResult]) -> set[str]:
-    names = {name for one in found for name, outcome in one.tests.items() if outcome == "passed"}
-    return names | {one.command for one in found if one.passed and not one.vacuous}
-
-
-def _failing(found: Sequence[CheckResult]) -> set[str]:
-    return {name for one in found if not one.passed for name in one.failures or [one.command]}
-
-
-def restate(repo: Repo, settings: Settings, task: Task, meter: metered.Meter) -> Task:
+def restate(repo: Repo, settings: Settings, task: PastChange, meter: metered.Meter) -> PastChange:
     """The task as a problem to solve. If no model gives one, the commit's message stands."""
     task = _with_issue(repo, task)
     files = code_changes.read(repo.root, task.base, task.commit)
@@ -260,7 +283,7 @@ def restate(repo: Repo, settings: Settings, task: Task, meter: metered.Meter) ->
     return task
 
 
-def _with_issue(repo: Repo, task: Task) -> Task:
+def _with_issue(repo: Repo, task: PastChange) -> PastChange:
     if not (closed := re.search(_CLOSES, task.request)):
         return task
     from sizeup.github.issues import read_issue  # Its HTTP library is slow to load.
@@ -272,7 +295,7 @@ def _with_issue(repo: Repo, task: Task) -> Task:
     return replace(task, request=head(issue.text, 8000), trusted=issue.trusted)
 
 
-def _diff(repo: Repo, task: Task, paths: Sequence[str]) -> str:
+def _diff(repo: Repo, task: PastChange, paths: Sequence[str]) -> str:
     literal = [f":(literal){path}" for path in paths[:100]]
     flags = ("-p", "--no-textconv", "--no-ext-diff")
     text = git(repo.root, "diff-tree", *flags, task.base, task.commit, "--", *literal)
