@@ -148,3 +148,25 @@ def test_a_stage_starts_with_far_less_than_the_plain_agent(name, use_agent, ask)
     ask("Work", stage="plain", plain=True)
     ours, plain = model.requests
     assert set(ours.tools) < set(plain.tools) and len(ours.text) < 0.8 * len(plain.text)
+
+
+OTHER_MODEL = {
+    "claude": "claude-sonnet-4-6",
+    "codex": "gpt-5",
+    "gemini": "gemini-2.5-flash",
+    "opencode": "scripted/other",
+}
+
+
+@pytest.mark.parametrize(("name", "own"), [*((n, "build") for n in NAMES), ("opencode", "plan")])
+def test_a_stages_own_model_answers_that_stage_alone(name, own, use_agent, project):
+    model = use_agent(name)
+    project.commit({"sizeup.toml": f'[stages.{own}]\nmodel = "{OTHER_MODEL[name]}"\n'})
+    model.when("## Your step", *[Say('{"status": "failed"}')] * 2)
+    model.when("Plan the request", Say('{"steps": [{"id": "a", "objective": "Mend the sum"}]}'))
+    project.sizeup("run", "Fix total_price", "--full", "--offline", "--check", "true", code=1)
+    plan, build = model.requests
+    uses_it = [OTHER_MODEL[name].endswith(seen.model) for seen in (plan, build)]
+    assert uses_it == [own == "plan", own == "build"]
+    assert "Another model will build it" in plan.prompt
+    assert "Mend the sum" in build.prompt and "Fix total_price" in build.prompt

@@ -38,16 +38,17 @@ def test_a_full_run_is_two_conversations_that_hear_each_thing_once(project, clau
     claude.when_told("Your step\n\nMake b", write({"shop/b.py": "BAD = 1\n"}))
     claude.when_told("checks now fail", write({"shop/b.py": "B = 1\n"}))
     fix = claude.when_told("## The gaps", write(FIXED))
-    first = claude.when_told("Review the change", Answer(gaps("The total is still wrong")))
+    gap = {"problem": "The total is still wrong", "reproduction": "grep 'sum(prices)' shop/cart.py"}
+    first = claude.when_told("Review the change", Answer({"gaps": [gap]}))
     second = claude.when_told("## The fix", Answer(gaps()))
-    lenses = claude.when_told("Lens: adversarial", Answer(gaps()))
 
     result = project.json("run", REQUEST, "--full", *FLAGS)
 
-    assert (result["status"], len(result["commits"]), result["agent_calls"]) == ("done", 2, 8)
-    builder, reviewer = fix.requests[-1], lenses.requests[-1]
+    assert (result["status"], len(result["commits"]), result["agent_calls"]) == ("done", 2, 7)
+    builder, reviewer = fix.requests[-1], second.requests[-1]
     assert all(text in builder.prompt for text in ("Plan the request", "Make a", "checks now fail"))
     assert builder.prompt.count(REQUEST) == builder.prompt.count("## How to work") == 1
+    assert "Lens: adversarial" in first.requests[0].prompt
     assert "Plan the request" not in first.requests[0].text
     assert reviewer.prompt.count(REQUEST) == reviewer.prompt.count("+A = 1") == 1
     assert "+    return sum(prices)" in second.requests[0].latest()[0]

@@ -146,6 +146,8 @@ def _requirements(value: object) -> tuple[RequirementAnswer, ...]:
     for one in filter(None, value[:MAX_REQUIREMENTS] if isinstance(value, list) else [value]):
         fields = one if isinstance(one, dict) else {"text": str(one)}
         departure = head(" ".join(str(fields.get("departure") or "").split()), 500)
+        if number := re.fullmatch(r"\D?(\d{1,4})\.?", str(fields.get("id"))):
+            fields = {**fields, "id": int(number[1])}
         answer = answers.parse(json.dumps(fields), RequirementAnswer, drop_unfit=True)
         departure = "" if keyword(departure) in _NO_DEPARTURE else departure
         found.append(
