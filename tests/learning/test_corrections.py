@@ -8,6 +8,7 @@ from tests.pipeline.samples import FIXED, NOT_BAD, WRONG, made
 from tests.support import side_model
 from tests.support.hooks import SMALL, Talk
 from tests.support.repos import Project
+from tests.support.script import step
 
 side = side_model.side
 
@@ -153,3 +154,18 @@ def test_a_strangers_rule_is_held_until_it_is_approved(project, side):
     assert "is held" in project.sizeup("skills", "export", SKILL, code=2).stderr
     assert "Approved 1 rule" in project.sizeup("skills", "approve", SKILL).stdout
     assert CENTS in Talk(project, "after").say(SMALL)
+
+
+def test_a_gap_teaches_only_if_it_was_reproduced(project, script):
+    gaps = [
+        {"problem": "A marker is left", "reproduction": NOT_BAD},
+        {"problem": "The total is off by one", "quote": "Fix the off-by-one in total_price"},
+    ]
+    script.on("intake", say={"p_large": 0.01, "skill_plan": {}}).plan(step("cart"))
+    script.on("build", times=1, write=WRONG).on("build", write=FIXED)
+    script.on("review", times=1, say={"gaps": gaps})
+    script.on("outcome", say={"corrections": [convention("Leave no BAD marker.")]})
+    project.json("run", SMALL, "--full", "--agent-cmd", script.command, "--check", "true")
+    [evidence] = rules(project)[0]["evidence"]
+    assert evidence["source"] == "gap" and "A marker is left" in evidence["words"]
+    assert "off by one" not in evidence["words"]
