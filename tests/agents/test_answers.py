@@ -106,6 +106,11 @@ def test_null_takes_the_default_and_a_lone_item_is_a_list():
     assert parse(text, Review) == Review([Gap("a\nb", weight="high")])
 
 
+def test_null_takes_the_default_of_a_field_with_several_forms():
+    step = msgspec.defstruct("Step", [("done_when", tuple[str, ...] | str, ("it builds",))])
+    assert parse('{"done_when": null}', step).done_when == ("it builds",)
+
+
 @given(st.lists(st.text(st.characters(exclude_characters="{"))), st.data())
 def test_an_answer_that_was_cut_off_anywhere_is_refused(problems, data):
     text = json.dumps({"score": 1, "gaps": [{"problem": problem} for problem in problems]})

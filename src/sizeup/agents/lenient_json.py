@@ -205,6 +205,8 @@ def _fits(value: Any, kind: inspect.Type) -> bool:
                 for field in fields
                 if field.required
             )
+        case inspect.CollectionType():
+            return isinstance(value, list)
         case inspect.LiteralType(values=words):
             return value in words
         case inspect.FloatType(ge=low, le=high):
