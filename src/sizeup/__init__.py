@@ -6,11 +6,22 @@ from typing import TYPE_CHECKING
 __version__ = "0.3.0"
 __all__ = [
     "Decision", "Event", "RunResult", "SizeupError", "UsageError",
-    "apply", "clean", "discard", "resume", "revise", "route", "run", "try_run",
+    "apply", "check", "clean", "discard", "open_run", "resume", "revise", "route", "run", "try_run",
 ]  # fmt: skip
 
 if TYPE_CHECKING:
-    from sizeup.api import apply, clean, discard, resume, revise, route, run, try_run
+    from sizeup.api import (
+        apply,
+        check,
+        clean,
+        discard,
+        open_run,
+        resume,
+        revise,
+        route,
+        run,
+        try_run,
+    )
     from sizeup.errors import SizeupError, UsageError
     from sizeup.pipeline.controls import Event
     from sizeup.pipeline.result import RunResult

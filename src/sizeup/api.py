@@ -9,8 +9,9 @@ from sizeup import config
 from sizeup.batch import last_batch
 from sizeup.errors import UsageError
 from sizeup.github import delivery
-from sizeup.pipeline import cleaning, finished_runs, trying
-from sizeup.pipeline.controls import Controls, Event, Options, folder_in
+from sizeup.pipeline import checkout_check, cleaning, finished_runs, trying
+from sizeup.pipeline.checkout_check import CheckReport
+from sizeup.pipeline.controls import Controls, Correct, Event, Options, folder_in
 from sizeup.pipeline.result import RunResult
 from sizeup.records import Route
 from sizeup.request import Request, parse
@@ -44,12 +45,16 @@ def run(
     signoff: bool = False,
     attach: Sequence[Place] | Place = (),
     on_event: Callable[[Event], None] | None = None,
+    on_start: Callable[[Correct], None] | None = None,
     ask: Callable[[str], str] | None = None,
     **settings: object,
 ) -> RunResult:
-    """Gets `request` done. A run that fails or pauses says so in its result."""
+    """Gets `request` done. A run that fails or pauses says so in its result.
+
+    `on_start` is given a function that sends the agent a correction, from any thread.
+    """
     options = _options(repo, settings, force, here, guided, pr, message, signoff, attach)
-    controls = Controls(on_event=on_event, ask=ask)
+    controls = Controls(on_event=on_event, on_start=on_start, ask=ask)
     return _unless_interrupted(delivery.start(discover(repo), parse(request), options, controls))
 
 
@@ -66,12 +71,13 @@ def revise(
     signoff: bool = False,
     attach: Sequence[Place] | Place = (),
     on_event: Callable[[Event], None] | None = None,
+    on_start: Callable[[Correct], None] | None = None,
     ask: Callable[[str], str] | None = None,
     **settings: object,
 ) -> RunResult:
     """Goes on from the work and conversation of `run`, by default the latest."""
     options = _options(repo, settings, force, here, guided, pr, message, signoff, attach)
-    controls = Controls(on_event=on_event, ask=ask)
+    controls = Controls(on_event=on_event, on_start=on_start, ask=ask)
     result = delivery.revise(discover(repo), parse(request), options, controls, run)
     return _unless_interrupted(result)
 
@@ -83,11 +89,15 @@ def resume(
     answer: str | None = None,
     message: str | None = None,
     on_event: Callable[[Event], None] | None = None,
+    on_start: Callable[[Correct], None] | None = None,
     ask: Callable[[str], str] | None = None,
     **settings: object,
 ) -> RunResult:
     """Goes on with a run, by default the latest."""
-    controls, flags = Controls(on_event=on_event, ask=ask), _flags(settings, repo)
+    controls, flags = (
+        Controls(on_event=on_event, on_start=on_start, ask=ask),
+        _flags(settings, repo),
+    )
     result = delivery.resume(discover(repo), run_id, controls, answer, flags, message)
     return _unless_interrupted(result)
 
@@ -127,6 +137,40 @@ def try_run(
     """Runs `command`, or a shell, in a workspace that holds a run's result. Returns its code."""
     found, words = discover(repo), [command] if isinstance(command, str) else command
     return trying.try_out(found, run_id, words, folder_in(found, repo))
+
+
+def open_run(
+    run_id: str | None = None,
+    repo: Place = ".",
+    *,
+    command: str | Sequence[str] = (),
+    message: str | None = None,
+    pr: bool = False,
+    on_event: Callable[[Event], None] | None = None,
+    **settings: object,
+) -> RunResult:
+    """Starts `command`, or the user's agent, in a run's workspace, and checks what it changes.
+
+    Returns that revision, or the run itself if nothing changed.
+    """
+    found, words = discover(repo), [command] if isinstance(command, str) else command
+    flags, folder = _flags(settings, repo), folder_in(found, repo)
+    options = Options(flags=flags, message=message, pr=pr, folder=folder)
+    result, _ = delivery.open_run(found, run_id, words, options, Controls(on_event=on_event))
+    return _unless_interrupted(result)
+
+
+def check(
+    repo: Place = ".",
+    *,
+    base: str | None = None,
+    on_event: Callable[[Event], None] | None = None,
+    **settings: object,
+) -> CheckReport:
+    """The verdict on the checkout's uncommitted change, or on all since it left `base`."""
+    found, flags = discover(repo), _flags(settings, repo)
+    chosen, controls = config.load(found.root, **flags), Controls(on_event=on_event)
+    return checkout_check.check(found, chosen, base, controls, given=bool(flags.get("checks")))
 
 
 def clean(repo: Place = ".") -> Cleaned:

@@ -47,11 +47,11 @@ def config_dir() -> str:
 
 
 def data_dir() -> str:
-    return _user_dir("XDG_DATA_HOME", "~/.local/share")
+    return _writable(_user_dir("XDG_DATA_HOME", "~/.local/share"), "data")
 
 
 def cache_dir() -> str:
-    return _user_dir("XDG_CACHE_HOME", "~/.cache")
+    return _writable(_user_dir("XDG_CACHE_HOME", "~/.cache"), "cache")
 
 
 def agent_home(agent: str) -> str:
@@ -61,6 +61,23 @@ def agent_home(agent: str) -> str:
     if moved and not inside:
         return moved
     return os.path.join(moved or os.path.expanduser("~"), f".{agent}")
+
+
+def _writable(folder: str, name: str) -> str:
+    """`folder`, or a private stand-in in TMPDIR if it is read-only, as in an agent's sandbox."""
+    nearest = folder
+    while not os.path.exists(nearest):
+        nearest = os.path.dirname(nearest)
+    if os.access(nearest, os.W_OK) or not os.path.isdir(nearest):
+        return folder
+    private = os.path.join(os.environ.get("TMPDIR") or "/tmp", f"sizeup-{os.getuid()}")
+    try:
+        os.makedirs(private, mode=0o700, exist_ok=True)
+        status = os.lstat(private)
+    except OSError:
+        return folder
+    is_ours_alone = status.st_uid == os.getuid() and not status.st_mode & 0o077
+    return os.path.join(private, name) if is_ours_alone else folder
 
 
 def _user_dir(variable: str, default: str) -> str:

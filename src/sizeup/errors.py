@@ -44,7 +44,7 @@ def did_you_mean(name: str, choices: Collection[str]) -> str:
     return f"Did you mean {near[0]}?" if near else ""
 
 
-Pause = Literal["question", "rate_limit", "cost", "calls", "time", "interrupt"]
+Pause = Literal["question", "rate_limit", "cost", "calls", "time", "interrupt", "revised"]
 
 
 class Paused(SizeupError):

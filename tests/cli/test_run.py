@@ -6,10 +6,13 @@ import select
 import shlex
 import subprocess
 import termios
+from pathlib import Path
 
 import pytest
 
+from sizeup.cli import terminal, watch
 from tests.pipeline.samples import FIXED, made
+from tests.support.processes import wait_until
 from tests.support.repos import SIZEUP
 from tests.support.script import step
 
@@ -76,6 +79,29 @@ def test_a_key_switches_to_full_and_is_recorded(project, script, env):
     assert ("\x1b" in screen.seen) == (not env)
     [record] = project.json("runs")
     assert (record["route"], record["override"], record["escalated"]) == ("full", "key", False)
+
+
+@pytest.mark.parametrize("env", [{}, {"NO_COLOR": "1"}])
+def test_a_typed_line_reaches_the_agent_at_its_next_turn(project, script, env):
+    wait = "until [ -e typed ]; do sleep .1; done; rm -f typed"
+    script.on("build", when="fix a.py too", write=made("a")).on("build", write=FIXED, shell=wait)
+    screen = Screen(project, "run", REQUEST, *script.args, **env)
+    screen.expect("type a line").type("fix a.py tooo\x7f\n").expect("you ")
+    wait_until(script.calls)
+    Path(script.calls()[0].cwd, "typed").touch()
+    screen.expect("sizeup apply")
+    assert (screen.child.wait(), script.stages) == (0, ["build", "build"])
+    assert project.json("show")["files"] == ["shop/a.py", "shop/cart.py"]
+
+
+def test_a_long_run_rings_when_it_stops(monkeypatch):
+    rung = []
+    monkeypatch.setattr(terminal, "ring", rung.append)
+    for seconds in (600, 0):
+        monkeypatch.setattr(watch, "LONG_SECONDS", seconds)
+        with watch.watching(offer_full=False):
+            pass
+    assert rung == ["The run has stopped."]
 
 
 def test_a_person_chooses_the_route_and_approves_the_plan(project, script):

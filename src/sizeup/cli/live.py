@@ -17,7 +17,7 @@ from sizeup.text import duration, one_line, printable
 class LiveLines(Lines):
     def __init__(self) -> None:
         self._working: dict[tuple[str, str], tuple[float, str]] = {}
-        self._hint = ""
+        self._hint = self._typed = ""
         self.live = Live(
             console=Console(stderr=True, highlight=False),
             get_renderable=self._render,
@@ -48,8 +48,12 @@ class LiveLines(Lines):
     def hint(self, text: str) -> None:
         self._hint = text
 
+    def typing(self, line: str) -> None:
+        self._typed = line
+
     @contextmanager
     def paused(self) -> Iterator[None]:
+        self._working.clear()
         self.live.stop()
         try:
             yield
@@ -67,6 +71,8 @@ class LiveLines(Lines):
             )
             for (stage, _), (began, text) in list(self._working.items())
         ]
-        if self._hint:
+        if self._typed:
+            lines.append(Text(f"> {printable(self._typed)}"))
+        elif self._hint:
             lines.append(Text(name("") + self._hint, "dim"))
         return Group(*lines)

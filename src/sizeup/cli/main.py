@@ -16,6 +16,7 @@ COMMANDS = {
     "runs": "list recent runs",
     "show": "show what a run did",
     "try": "open a shell or run a command in a run's result",
+    "open": "take over a run, in your own agent or editor",
     "apply": "bring a run's changes into this checkout",
     "check": "check and prove the change in this checkout",
     "discard": "drop a run and its branch",

@@ -38,7 +38,7 @@ def build(commands: Mapping[str, str], *, configure: bool = True) -> Parser:
 
 def parse(parser: Parser, words: list[str]) -> argparse.Namespace:
     """argparse would take the first word of `try -- COMMAND` for the optional RUN."""
-    if words[0] != "try" or "--" not in words:
+    if words[0] not in ("try", "open") or "--" not in words:
         return parser.parse_args(words)
     end = words.index("--")
     args = parser.parse_args(words[:end])

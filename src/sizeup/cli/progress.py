@@ -1,5 +1,6 @@
 """A run's progress on stderr: plain lines in a pipe, and live ones on a terminal."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -23,12 +24,17 @@ def about(event: Event, limit: int = 60) -> str:
 class Lines:
     """Prints what has happened, a line each."""
 
+    _typed_width = 0
+
     def show(self, event: Event) -> None:
         match event.kind:
             case "decided":
                 self.print((name(event.stage), "bold"), event.text)
             case "note":
                 self.print((name("note"), "yellow"), event.text)
+            case "planned":
+                for number, line in enumerate(event.text.splitlines()):
+                    self.print((name("" if number else "steps"), "bold"), line)
             case "started":
                 self.print((name(event.stage), "dim"), about(event) or "started")
             case "activity" if event.stage not in PASSING:
@@ -49,7 +55,15 @@ class Lines:
         if text:
             self.print(name(""), (text, "dim"))
 
+    def typing(self, line: str) -> None:
+        """Shows the line that the user is typing, over what it showed of that before."""
+        text = f"> {line}" if line else ""
+        if self._typed_width or text:
+            sys.stderr.write(f"\r{'':{self._typed_width}}\r{text}")
+            sys.stderr.flush()
+        self._typed_width = len(text)
+
     @contextmanager
     def paused(self) -> Iterator[None]:
-        """Leaves the terminal to a question."""
+        """Leaves the terminal to a question, or to another program."""
         yield

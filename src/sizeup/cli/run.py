@@ -18,7 +18,7 @@ def configure(parser: ArgumentParser) -> None:
     options.add_request(parser)
     options.add_repo(parser)
     options.add_run(parser)
-    parser.add_argument("--here", action="store_true", help="work in this checkout")
+    parser.add_argument("--here", action="store_true", help="apply the work as soon as it is done")
     parser.add_argument("--guided", action="store_true", help="ask questions, and approve the plan")
     parser.add_argument("--message", metavar="TEXT", help="make one commit, with this message")
     parser.add_argument(

@@ -6,6 +6,7 @@ Text is made printable here, so an issue or an agent cannot send escape sequence
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import TextIO
 
 from sizeup.errors import SizeupError, UsageError
@@ -64,6 +65,14 @@ def ask(question: str) -> str:
             raise KeyboardInterrupt  # Ctrl-D
         if line.strip():
             return line.strip()
+
+
+def ring(text: str) -> None:
+    """A desktop notification where the terminal has them (OSC 9), and the bell everywhere."""
+    if sys.stderr.isatty():
+        notice = f"\x1b]9;sizeup: {printable(text)}\x07" if coloured(sys.stderr) else ""
+        with suppress(OSError):
+            print(f"{notice}\a", end="", file=sys.stderr, flush=True)
 
 
 def coloured(stream: TextIO) -> bool:

@@ -13,7 +13,7 @@ from sizeup.errors import SizeupError, UsageError
 from sizeup.github import receipts
 from sizeup.github.receipts import Receipt, Stack
 from sizeup.history import runs
-from sizeup.pipeline import finished_runs, landing, lines, runner
+from sizeup.pipeline import finished_runs, landing, lines, opening, runner, steering
 from sizeup.pipeline.controls import Controls, Options
 from sizeup.pipeline.lines import Fates
 from sizeup.pipeline.result import RunResult
@@ -100,11 +100,50 @@ def start(
 def revise(
     repo: Repo, request: Request, options: Options, controls: Controls, earlier_id: str | None
 ) -> RunResult:
-    """With --pr, it updates the pull request of a run that it revises, or else opens one."""
-    earlier = finished_runs.choose(repo, earlier_id).load()
-    if earlier.fate == "discarded" and not earlier_id:
+    """Corrects a run that is going, or else starts a revision of it.
+
+    With --pr, that updates the pull request of a run that it revises, or else opens one.
+    """
+    folder = finished_runs.choose(repo, earlier_id)
+    if steering.correct(folder, request, options, controls):
+        return look_up(repo, folder.id)
+    return _revise(repo, request, options, controls, folder, named=bool(earlier_id))
+
+
+def open_run(
+    repo: Repo, run_id: str | None, command: Sequence[str], options: Options, controls: Controls
+) -> tuple[RunResult, bool]:
+    """Gives the user's revision, or else the run itself, and whether that result is a new one."""
+    folder = finished_runs.choose(repo, run_id, with_work=True)
+    opening.require_program(repo, folder.load(), command, options)
+    was_going = steering.take_over(folder, controls)
+    lending = replace(controls, edit_by_hand=opening.editor(command))
+    result = _revise(repo, Request("Edit by hand"), options, lending, folder, named=bool(run_id))
+    revision = Folder(repo, result.id).load()
+    if not opening.left_nothing(repo, revision):
+        return result, True
+    opening.remove_revision(repo, revision)
+    folder.mark_latest()
+    if result.status == "failed" and result.resumable:  # The command could not even start.
+        raise UsageError(result.message, result.remedy)
+    if was_going and result.paused_for != "interrupt":  # Its checks were stopped for nothing.
+        return resume(repo, folder.id, controls), True
+    return look_up(repo, folder.id), False
+
+
+def _revise(
+    repo: Repo,
+    request: Request,
+    options: Options,
+    controls: Controls,
+    revised: Folder,
+    *,
+    named: bool,
+) -> RunResult:
+    earlier = revised.load()
+    if earlier.fate == "discarded" and not named:
         cause = f"The latest run, {earlier.id}, was discarded."
-        raise UsageError(cause, "Name the run that you mean with --run.")
+        raise UsageError(cause, "Name the run that you mean.")
     known = [receipt for _, receipt in receipts.revisions(repo, earlier) if receipt]
     url = next((receipt.url for receipt in known if receipt.own), None)
     # On the checkout's code, work that is built on other runs would lose them.

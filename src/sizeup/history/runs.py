@@ -54,6 +54,11 @@ def save(db: sqlite3.Connection, record: RunRecord) -> None:
     db.execute(f"INSERT OR REPLACE INTO runs VALUES ({_marks(record)})", record)
 
 
+def delete(db: sqlite3.Connection, run_id: str) -> None:
+    db.execute("DELETE FROM spans WHERE run_id = ?", (run_id,))
+    db.execute("DELETE FROM runs WHERE id = ?", (run_id,))
+
+
 def add_cost(db: sqlite3.Connection, run_id: str, usd: float | None, calls: int = 0) -> None:
     """One statement, since calls that follow a run may end at once. Unknown stays unknown."""
     change = "cost_usd = cost_usd + ?, agent_calls = agent_calls + ?"

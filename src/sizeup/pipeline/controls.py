@@ -3,6 +3,7 @@
 import os
 import threading
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any, Literal
 
 import msgspec
@@ -17,7 +18,7 @@ class Options(msgspec.Struct, frozen=True, kw_only=True):
 
     flags: dict[str, Any] = {}  # settings given as arguments
     force: Route | None = None
-    here: bool = False
+    here: bool = False  # apply the work as soon as it is finished
     guided: bool = False
     pr: bool = False
     message: str | None = None  # the run then makes one commit, with this message
@@ -36,7 +37,7 @@ def folder_in(repo: Repo, place: "str | os.PathLike[str]") -> str:
 class Event(msgspec.Struct, frozen=True, kw_only=True):
     """One piece of progress. Stages that work side by side report from their own threads."""
 
-    kind: Literal["decided", "started", "activity", "finished", "note"]
+    kind: Literal["decided", "started", "activity", "finished", "note", "planned"]
     stage: str = ""  # for "decided", the route
     label: str = ""  # tells apart the calls of one stage
     text: str = ""
@@ -45,9 +46,16 @@ class Event(msgspec.Struct, frozen=True, kw_only=True):
     cost_usd: float | None = None
 
 
+# Sends a correction to a run that is going. It returns False once the run takes no more.
+Correct = Callable[[str], bool]
+
+
 class Controls(msgspec.Struct, frozen=True, kw_only=True):
     on_event: Callable[[Event], None] | None = None
     ask: Callable[[str], str] | None = None  # puts a question to a person
+    on_start: Callable[[Correct], None] | None = None
+    lend_terminal: Callable[[], AbstractContextManager[None]] | None = None
+    edit_by_hand: Callable[[Any], None] | None = None  # is given the Run, under `sizeup open`
     gate: Gate | None = None
     stop: threading.Event = msgspec.field(default_factory=threading.Event)  # pauses the run
     go_full: threading.Event = msgspec.field(default_factory=threading.Event)

@@ -42,17 +42,17 @@ def find(repo: Repo, run_id: str | None) -> Folder:
 def choose(repo: Repo, run_id: str | None, *, with_work: bool = False) -> Folder:
     """As `find`, but refuses to guess between runs that went at the same time.
 
-    `with_work` passes over questions that were asked since.
+    `with_work` passes over later questions, and revisions that changed nothing.
     """
     folder = find(repo, run_id)
     if run_id:
         return folder
     state = folder.load()
-    if with_work and state.account.answer:
+    if with_work and _added_nothing(state):
         worked = (
             one
             for one in lines.states(repo)
-            if not one.account.answer and _is_of_checkout(repo, one)
+            if not _added_nothing(one) and _is_of_checkout(repo, one)
         )
         state = max(worked, key=lambda one: one.started, default=state)
     same_line = {one.id for one in Line(repo, state).runs}
@@ -71,6 +71,11 @@ def choose(repo: Repo, run_id: str | None, *, with_work: bool = False) -> Folder
     return Folder(repo, state.id)
 
 
+def _added_nothing(state: State) -> bool:
+    idle_revision = state.parent and state.phase == "end" and not state.has_own_commits
+    return bool(state.account.answer or idle_revision)
+
+
 def _is_of_checkout(repo: Repo, state: State) -> bool:
     return lines.checkout_of(repo, state).root == repo.root
 
@@ -80,7 +85,7 @@ def _overlaps(repo: Repo, other: State, state: State) -> bool:
         return False
     if Folder(repo, other.id).is_live():
         return True
-    has_open_work = other.work.files and not (other.fate or other.account.answer)
+    has_open_work = other.work.files and not (other.fate or _added_nothing(other))
     return other.ended > state.started and bool(has_open_work)
 
 

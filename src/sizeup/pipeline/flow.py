@@ -8,18 +8,26 @@ intake ─► begin ─► quick ───────────────�
            plan ◄────┘                         └────── fix ◄───────┴─────────┘
             └─► approve ─► design ─► build ─► check
 
+A correction from the user sends built work to `steer`, and from there to the checks. A revision
+that the user makes goes from `begin` to `open` and the checks, or to `reword` and the end.
+
 The state is saved between phases, and a phase can be cut off at any point and run again.
 """
 
 from collections.abc import Callable
+from contextlib import nullcontext, suppress
 from typing import NamedTuple
 
 from sizeup import errors
 from sizeup.errors import SizeupError
+from sizeup.pipeline import steering
+from sizeup.pipeline.controls import Event
+from sizeup.pipeline.inbox import Inbox
 from sizeup.pipeline.run import Run
 from sizeup.pipeline.stage_results import Outcome, Question, Result
 from sizeup.pipeline.stages import (
     building,
+    by_user,
     checking,
     committing,
     editing,
@@ -29,10 +37,14 @@ from sizeup.pipeline.stages import (
     starting,
 )
 from sizeup.pipeline.state import Escalation, Phase, State
-from sizeup.text import count
+from sizeup.text import count, one_line
 
 MAX_FIXES = 2  # for the review's gaps, and as many again for the lenses'
 MAX_RECHECKS = 2
+
+_TAKES_CORRECTIONS = ("quick", "plan", "steer")  # These act on every correction so far.
+_JUDGING = ("check", "prove", "review", "quality")  # A correction stops these at once.
+_BUILT = (*_JUDGING, "repair", "deliver", "fix", "finish")  # It then needs a turn of its own.
 
 # Where an outcome leads: to a phase, or to a function of the state that chooses one.
 Target = Phase | Callable[[State], Phase | Escalation]
@@ -44,7 +56,15 @@ class Stage(NamedTuple):
 
 
 def _route(state: State) -> Phase:
+    if state.parent and state.parent.by_hand:
+        return "open"
+    if state.request.text == by_user.REWORD and state.options.message:
+        return "reword"
     return "quick" if state.quick else "plan"
+
+
+def _after_no_change(state: State) -> Phase:
+    return "reword" if by_user.asks_only_for_message(state) else "finish"
 
 
 def _after_failed_checks(state: State) -> Phase | Escalation:
@@ -115,7 +135,7 @@ FLOW: dict[Phase, Stage] = {
         {
             Outcome.PASSED: "deliver",
             Outcome.FAILED: _after_failed_checks,
-            Outcome.NO_CHANGE: "finish",
+            Outcome.NO_CHANGE: _after_no_change,
         },
     ),
     "repair": Stage(editing.repair, _EDITED),
@@ -133,6 +153,9 @@ FLOW: dict[Phase, Stage] = {
     "fix": Stage(
         editing.fix, {**_EDITED, Outcome.DISPUTED: _reviewer, Outcome.NO_CHANGE: "finish"}
     ),
+    "steer": Stage(editing.steer, {**_EDITED, Outcome.ANSWERED: "finish"}),
+    "open": Stage(by_user.hand_edit, {Outcome.EDITED: "check", Outcome.NO_CHANGE: "finish"}),
+    "reword": Stage(by_user.reword, {Outcome.EDITED: "check", Outcome.DONE: "end"}),
     "ask": Stage(starting.ask, {Outcome.DONE: lambda state: state.after_answer}),
     "finish": Stage(ending.finish, {Outcome.DONE: "end"}),
 }
@@ -176,12 +199,44 @@ def drive(run: Run) -> None:
 
 
 def _go_on(run: Run) -> None:
+    state, inbox = run.state, Inbox(run.folder.path)
+    with inbox.opened():
+        if run.controls.on_start:
+            run.controls.on_start(inbox.send)
+        while state.phase != "end":
+            if run.controls.stop.is_set():
+                raise errors.interrupted()
+            _heed_the_user(run, inbox)
+            if state.phase in ("finish", "reword") and not inbox.close_unless_more_than(
+                len(state.corrections)
+            ):
+                continue
+            with suppress(steering.Overtaken):
+                advance(state, _run_stage(run, inbox))
+            run.save()
+
+
+def _heed_the_user(run: Run, inbox: Inbox) -> None:
     state = run.state
-    while state.phase != "end":
-        if run.controls.stop.is_set():
-            raise errors.interrupted()
-        advance(state, FLOW[state.phase].run(run))
-        run.save()
+    steering.take_corrections(run, inbox)
+    if state.phase not in _BUILT or state.plan.declined:
+        return
+    if len(state.corrections) > state.corrections_built:
+        state.phase = "steer"
+    elif inbox.is_asked_to_stop() and state.phase != "finish":
+        raise steering.handed_over()
+
+
+def _run_stage(run: Run, inbox: Inbox) -> Result:
+    state, phase = run.state, run.state.phase
+    with steering.unless_overtaken(run, inbox) if phase in _JUDGING else nullcontext():
+        result = FLOW[phase].run(run)
+    if phase in _TAKES_CORRECTIONS and not isinstance(result, Question):
+        state.corrections_built = len(state.corrections)
+    if phase == "design" and not state.options.guided:
+        steps = (f"{n}. {one_line(s.objective, 200)}" for n, s in enumerate(state.plan.steps, 1))
+        run.tell(Event(kind="planned", stage="plan", text="\n".join(steps)))
+    return result
 
 
 def _attempt(work: Callable[[Run], None], run: Run) -> SizeupError | None:

@@ -98,19 +98,7 @@ class _Gatherer:
             )
 
     def _is_here(self, part: Part) -> bool:
-        return self._checkout.has(part.versions) or self._has_revision_of(part.state)
-
-    def _has_revision_of(self, state: State) -> bool:
-        """To apply the run then would bring back what its revision took out."""
-        for revision in self._fates.revisions_holding(state):
-            if revision.fate == "applied" and lines.still_in_git(self._repo, revision):
-                tip = lines.saved_tip(self._repo, revision)
-                versions = Line(self._repo, revision).versions(revision, tip)
-                if versions.paths_after(0) and self._checkout.has(versions):
-                    return True
-            if self._has_revision_of(revision):
-                return True
-        return False
+        return self._fates.is_in(self._checkout, part.state)
 
 
 def _land(repo: Repo, choice: combining.Choice) -> Applied:

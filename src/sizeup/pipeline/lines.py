@@ -54,6 +54,35 @@ class Line:
             and still_in_git(self.repo, parent)
         ]
 
+    def with_foundations(self) -> Versions | None:
+        """The newest run's work on top of its foundations', without the user's own changes.
+
+        None if it has no foundations, or if it does not fit on them alone.
+        """
+        if not (foundations := self.foundations()):
+            return None
+        root, first = self.repo.root, foundations[0]
+        tip = saved_tip(self.repo, first)
+        for state in (*foundations[1:], self.runs[0]):
+            tree = objects.merged(root, tip, saved_tip(self.repo, state), state.start.base)
+            if not tree:
+                return None
+            tip = objects.internal_commit(root, tree, tip, "A revision on its foundations")
+        return self.versions(first, tip)
+
+    def is_in(self, checkout: applying.Application) -> bool:
+        """Whether the checkout has all the work of the newest run, and of those under it."""
+        state = self.runs[0]
+        if not checkout.has(self.versions(state, saved_tip(self.repo, state))):
+            return False
+        # A revision that only takes things out seems to be in any checkout that never had them.
+        if not (foundations := self.foundations()) or Line(self.repo, foundations[-1]).is_in(
+            checkout
+        ):
+            return True
+        whole = self.with_foundations()
+        return not whole or checkout.has(whole)
+
 
 def states(repo: Repo, since: float = 0) -> Iterator[State]:
     """The runs that were saved at the time `since` or later, the last saved first."""
@@ -101,6 +130,7 @@ class Fates:
         replacing.recover(repo)
         self._repo, self._root = repo, repo.root
         self._paths_touched = cache(self._read_paths_touched)
+        self._checkouts = cache(applying.Application)
 
     def of(self, state: State) -> Fate:
         if state.fate and (state.freed or state.fate == "discarded"):
@@ -118,30 +148,56 @@ class Fates:
         if state.freed:
             return state.fate == "applied"
         with suppress(SizeupError):  # If its commits or an earlier run are damaged, it stays open.
-            line = Line(self._repo, state)
-            work = line.versions(state, saved_tip(self._repo, state))
-            if work.last and any(work.in_history(h) == work.last for h in self._heads(state, work)):
+            work = Line(self._repo, state).versions(state, saved_tip(self._repo, state))
+            if self._is_on_a_branch(state, work):
                 return True
-        return any(self.is_committed(one) for one in self.revisions_holding(state))
+        return self._has_committed_revision(state)
 
-    def revisions_holding(self, state: State) -> list[State]:
-        """The revisions of a run that began with all of its work."""
-        return [
-            one
-            for one in self._revisions[state.id]
-            if one.holds_parents_work and one.started >= state.ended and not one.account.answer
-        ]
+    def _has_committed_revision(self, state: State) -> bool:
+        for revision in self._later_revisions(state):
+            if revision.holds_parents_work:
+                if self.is_committed(revision):
+                    return True
+                continue
+            if revision.fate == "applied" and still_in_git(self._repo, revision):
+                with suppress(SizeupError):
+                    whole = Line(self._repo, revision).with_foundations()
+                    if whole and self._is_on_a_branch(revision, whole):
+                        return True
+            if self._has_committed_revision(revision):
+                return True
+        return False
+
+    def _is_on_a_branch(self, state: State, work: Versions) -> bool:
+        heads = self._heads(state, work) if work.last else ()
+        return any(work.in_history(head) == work.last for head in heads)
+
+    def is_in(self, checkout: applying.Application, state: State) -> bool:
+        """Whether the checkout has the run's work, or that of an applied revision of it."""
+        return Line(self._repo, state).is_in(checkout) or self._has_revision_in(checkout, state)
+
+    def _has_revision_in(self, checkout: applying.Application, state: State) -> bool:
+        for revision in self._later_revisions(state):
+            was_applied = revision.fate == "applied" and still_in_git(self._repo, revision)
+            if was_applied and revision.work.files and Line(self._repo, revision).is_in(checkout):
+                return True
+            if self._has_revision_in(checkout, revision):
+                return True
+        return False
+
+    def _later_revisions(self, state: State) -> list[State]:
+        """The revisions of a run that began after the last of its work."""
+        revisions = self._revisions[state.id]
+        return [one for one in revisions if one.started >= state.ended and not one.account.answer]
 
     def _is_in_files(self, state: State) -> bool:
         """Whether it was applied, and its checkout still has it, though on no branch."""
-        if state.fate != "applied":
-            return False
-        with suppress(SizeupError), applying.planning(checkout_of(self._repo, state)) as checkout:
-            if checkout.branch and not is_users_branch(checkout.branch):
-                return False
-            if checkout.has(Line(self._repo, state).versions(state, saved_tip(self._repo, state))):
-                return True
-        return any(self._is_in_files(one) for one in self.revisions_holding(state))
+        with suppress(SizeupError):
+            if state.fate == "applied":
+                checkout = self._checkouts(checkout_of(self._repo, state))
+                is_looking = checkout.branch and not is_users_branch(checkout.branch)
+                return not is_looking and self.is_in(checkout, state)
+        return False
 
     def _heads(self, state: State, work: Versions) -> list[str]:
         """The user's present branch, and any other that an `apply` of the work has reached."""

@@ -92,12 +92,20 @@ def request(run: Run) -> list[Section]:
     if state.root in state.request.text:
         where.append(f"You work in a copy of {state.root}: look for its files here.")
     left_open = state.parent.left_open if state.parent else ()
+    edited = state.parent.edited_by_hand if state.parent else ()
     answers = [f"{one.question}\nAnswer: {one.answer}" for one in state.exchanges]
     return [
         Section("Earlier requests, which this one follows up", earlier, "fresh"),
         Section(
             "The request", [warning + fenced(state.request.text), " ".join(where)], scope=state.id
         ),
+        Section(
+            "What the user has added since. It is part of the request, and wins where they differ",
+            state.corrections,
+            listed=True,
+            scope=state.id,
+        ),
+        Section("The user has edited these by hand since", edited, listed=True, scope=state.id),
         Section("What the earlier work left open", left_open, listed=True, scope=state.id),
         Section("Files from the user, to read", run.attachments, listed=True),
         Section("What the user has answered", answers, listed=True),

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from sizeup.errors import UsageError
 from sizeup.pipeline import finished_runs, lines
+from sizeup.pipeline.inbox import Inbox
 from sizeup.pipeline.lines import Line
 from sizeup.pipeline.result import result
 from sizeup.pipeline.run_folder import Folder
@@ -49,11 +50,12 @@ class Revised:
         state = self.state
         if self._tip == state.start.base:
             return _Footing.CHECKOUT, self._tip
-        work, checkout = Line(self._repo, state).versions(state, self._tip), Application(self._repo)
+        line, checkout = Line(self._repo, state), Application(self._repo)
+        work = line.versions(state, self._tip)
         looking = checkout.head in work.commits and not lines.is_users_branch(checkout.branch)
         if looking and not state.fate:
             return _Footing.EARLIER_WORK, state.start.base
-        if work.paths_after(0) and checkout.has(work):
+        if work.paths_after(0) and line.is_in(checkout):
             return _Footing.CHECKOUT, self._tip
         if self._keep_base or not checkout.conflicts(work):
             return _Footing.EARLIER_WORK, state.start.base
@@ -111,6 +113,8 @@ class Revised:
         if self._footing is _Footing.CARRIED and len(earlier.work.commits) == 1:
             form = ("-1", "--no-show-signature", "--format=%B")
             message = git(self._repo.root, "log", *form, earlier.work.head)
+        elif self._footing is not _Footing.CHECKOUT and not earlier.has_own_commits:
+            message = earlier.work.message if earlier.phase != "end" else ""
         is_open = self._footing is not _Footing.CHECKOUT and told.status != "done"
         return Parent(
             id=earlier.id,
@@ -119,12 +123,26 @@ class Revised:
             commits=inherited_commits,
             since=proven if self._footing is _Footing.EARLIER_WORK else None,
             trusted=latest.trusted,
-            left_open=_left_open(earlier) if is_open else (),
+            left_open=_left_open(earlier, Inbox(self.folder.path).read()) if is_open else (),
             message=message,
+            edited_by_hand=self._edited_by_hand(),
         )
 
+    def _edited_by_hand(self) -> tuple[str, ...]:
+        """The files that the builder's conversation remembers wrongly."""
+        earlier, root = self.state, self._repo.root
+        if earlier.freed:
+            return ()
+        paths = (
+            objects.changed(root, earlier.work.head, self._tip) if earlier.phase == "end" else []
+        )
+        if earlier.work.hand_edits:
+            before = earlier.work.carried or earlier.own_base
+            paths += objects.changed(root, before, earlier.work.hand_edits)
+        return tuple(dict.fromkeys(paths))
 
-def _left_open(state: State) -> tuple[str, ...]:
+
+def _left_open(state: State, corrections: Sequence[str]) -> tuple[str, ...]:
     """What the run did not finish, where no later check could show that it has been since."""
     steps, account, review = state.plan.steps, state.account, state.review
     inherited = state.parent.left_open if state.parent else ()
@@ -134,6 +152,7 @@ def _left_open(state: State) -> tuple[str, ...]:
     if state.phase != "end" or account.unreadable:
         found.append("The earlier request may not have been finished.")
     found += [f"Not built: {step.objective}" for step in steps if step.status != "landed"]
+    found += [f"Not done yet: {said}" for said in corrections[state.corrections_built :]]
     found += review.gaps
     found += [
         f'"{one.text}" was asked for, and the work departs from it: {one.departure}'

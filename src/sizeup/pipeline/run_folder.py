@@ -1,6 +1,7 @@
 """A run's folder: its state, its lock, its prompts and its logs."""
 
 import json
+import os
 import re
 import time
 from collections.abc import Iterator
@@ -105,10 +106,11 @@ class Folder:
         with suppress(OSError), open(self._events, "a") as trail:
             trail.write(json.dumps(msgspec.to_builtins(event)) + "\n")
 
-    def follow(self) -> Iterator[Event]:
-        """The run's events from its start, and then each new one until the run stops."""
+    def follow(self, *, from_start: bool = True) -> Iterator[Event]:
+        """The run's events, as they come, until the run stops."""
         self._events.touch()
         with open(self._events) as trail:
+            trail.seek(0, os.SEEK_SET if from_start else os.SEEK_END)
             line, live = "", True
             while (more := trail.readline()) or live:
                 line += more

@@ -16,7 +16,7 @@ from sizeup.pipeline.result import RunResult, result
 from sizeup.pipeline.revisions import Revised
 from sizeup.pipeline.run import Run
 from sizeup.pipeline.run_folder import Folder
-from sizeup.pipeline.stages import starting
+from sizeup.pipeline.stages import by_user, starting
 from sizeup.pipeline.state import State, Work
 from sizeup.request import Request
 from sizeup.routing.decide import ChoiceNeeded, needs_choice
@@ -62,7 +62,7 @@ def revise(
     revised = Revised(repo, earlier, keep_base=proposed)
     options = replace(
         options,
-        flags=_overlaid(revised.state.options.flags, options.flags),
+        flags=overlaid(revised.state.options.flags, options.flags),
         signoff=options.signoff or revised.state.options.signoff,
         inherits_checks="checks" not in options.flags,
         attach=(*revised.folder.attached(revised.state), *options.attach),
@@ -71,6 +71,8 @@ def revise(
     def first_state(run_id: str, settings: Settings) -> State:
         state = _new_state(repo, run_id, request, options, revised.start(run_id, settings.copy))
         revised.hand_on(state)
+        if state.parent and controls and controls.edit_by_hand:
+            state.parent = replace(state.parent, by_hand=True)
         return state
 
     return _launch(repo, request, options, controls, run_id, first_state, trusted=earlier.trusted)
@@ -99,7 +101,9 @@ def _launch(
     trusted: bool = True,
 ) -> RunResult:
     settings = _settings(repo, options, trusted and request.trusted)
-    if needs_choice(request, settings, options.force):
+    rewords = request.text == by_user.REWORD and bool(options.message)
+    is_users_own = rewords or bool(controls and controls.edit_by_hand)
+    if not is_users_own and needs_choice(request, settings, options.force):
         raise ChoiceNeeded()
     if options.message is not None and not options.message.strip():
         raise UsageError("The commit message is empty.", "Leave --message out to have one written.")
@@ -117,6 +121,8 @@ def _launch(
             run.note(f"The agent gets a copy of {some(named, 5)}, which the request names.")
         if decision:
             flow.advance(state, starting.adopt(run, decision))
+        elif is_users_own and state.parent:
+            by_user.without_intake(run, "you make this revision yourself")
         folder.mark_latest()  # first, so that `resume` never takes an older run for this one
         run.save()
         flow.drive(run)
@@ -151,7 +157,7 @@ def resume(
         if state.phase != "end" or not state.concluded:
             if state.phase != "end":
                 state.fate = None  # What was applied is no longer all of its work.
-            given = _overlaid(state.options.flags, flags or {})
+            given = overlaid(state.options.flags, flags or {})
             state.options = replace(
                 state.options, flags=given, message=message or state.options.message
             )
@@ -163,7 +169,7 @@ def resume(
     return result(state, str(folder.path))
 
 
-def _overlaid(flags: Mapping[str, object], newer: Mapping[str, object]) -> dict[str, object]:
+def overlaid(flags: Mapping[str, object], newer: Mapping[str, object]) -> dict[str, object]:
     kept = {k: v for k, v in flags.items() if not (k == "agent_cmd" and "agent" in newer)}
     return {**kept, **newer}
 

@@ -20,7 +20,8 @@ MAX_REPAIRS = 2
 
 Phase = Literal[
     "intake", "begin", "quick", "escalate", "plan", "approve", "design", "build",
-    "check", "repair", "deliver", "prove", "review", "quality", "fix", "ask", "finish", "end",
+    "check", "repair", "deliver", "prove", "review", "quality", "fix", "ask",
+    "steer", "open", "reword", "finish", "end",
 ]  # fmt: skip
 Cause = Literal["files", "architecture", "agent", "checkpoint", "checks", "user"]
 
@@ -71,6 +72,7 @@ class Parent(msgspec.Struct, frozen=True, kw_only=True):
     trusted: bool = True
     left_open: tuple[str, ...] = ()  # why its work was not done
     message: str = ""  # its commit message, for when the commit is made again on newer code
+    edited_by_hand: tuple[str, ...] = ()  # what the user changed, unknown to the builder
     by_hand: bool = False  # the revision is what the user changed under `sizeup open`
     reworded: bool = False  # the revision changes only the last commit's message
 

@@ -1,10 +1,9 @@
 """`sizeup try`: runs the user's command on a run's result, and keeps nothing that it changes."""
 
 import os
-import subprocess
 from collections.abc import Callable, Sequence
 
-from sizeup import config
+from sizeup import config, process
 from sizeup.environment import child_env
 from sizeup.errors import UsageError
 from sizeup.pipeline import finished_runs
@@ -34,21 +33,26 @@ def try_out(
     with run.lane(f"try-{os.getpid()}", newest, scratch=True) as workspace:
         run.prepare(workspace)
         run.tell(Event(kind="started", stage="try", label=state.id, text=state.request.title))
-        return on_our_terminal(workspace, command, inside)
+        return on_our_terminal(run, workspace, command, inside)
 
 
-def on_our_terminal(workspace: Workspace, command: Sequence[str], inside: str) -> int:
-    """Runs `command`, or a shell, in the folder `inside`. A command of one word is a shell line."""
+def on_our_terminal(
+    run: Run, workspace: Workspace, command: Sequence[str], inside: str, *, as_user: bool = False
+) -> int:
+    """Runs `command`, or a shell, in the folder `inside`. A command of one word is a shell line.
+
+    `as_user` leaves it unconfined, as an editor or agent needs, unless a stranger led to the work.
+    """
     argv = [*(["/bin/sh", "-c"] if len(command) == 1 else []), *command]
     cwd = os.path.join(workspace.path, inside)
     cwd = cwd if os.path.isdir(cwd) else workspace.path
     line: Command = argv or [os.environ.get("SHELL") or "/bin/sh"]
     env = child_env({**workspace.env, "PWD": cwd})
-    if workspace.confine:
+    if workspace.confine and not (as_user and run.state.trusted):
         line, env = workspace.confine(line, env)
     try:
         with workspace.lent():
-            code = subprocess.call(line, cwd=cwd, env=env, shell=isinstance(line, str))
+            code = process.on_terminal(line, cwd=cwd, env=env, process_dir=run.folder.process_dir)
     except (FileNotFoundError, PermissionError) as error:
         raise UsageError(f"Cannot run {line[0]}: {error.strerror}.", "Check its name.") from error
     return code if code >= 0 else 128 - code

@@ -89,6 +89,25 @@ def run(
     return Exit(code, text, pipes.cut_short or ended, time.monotonic() - began)
 
 
+def on_terminal(
+    command: str | Sequence[str], *, cwd: str, env: Mapping[str, str], process_dir: str
+) -> int:
+    """Runs the user's own program on our terminal, and returns its exit code.
+
+    What it leaves running, such as an editor's window, is theirs. It is ended only if we are.
+    """
+    tree = Tree(process_dir)
+    try:
+        code = subprocess.Popen(
+            command, cwd=cwd, env=tree.mark(env), shell=isinstance(command, str)
+        ).wait()
+    except BaseException:
+        tree.end(time.sleep)
+        raise
+    tree.let_go()
+    return code
+
+
 def detach(module: str, *args: str) -> "subprocess.Popen[bytes]":
     """Runs a module in a process that outlives us, and holds neither our terminal nor our pipes."""
     nowhere = subprocess.DEVNULL

@@ -71,11 +71,15 @@ class Tree:
             self.kill()
             raise
         finally:
-            _live.discard(self)
-            if self._entry:
-                with suppress(OSError):
-                    os.unlink(self._entry[0])
-                os.close(self._entry[1])
+            self.let_go()
+
+    def let_go(self) -> None:
+        """Stops answering for the tree."""
+        _live.discard(self)
+        if self._entry:
+            with suppress(OSError):
+                os.unlink(self._entry[0])
+            os.close(self._entry[1])
 
     def kill(self) -> None:
         while True:

@@ -177,13 +177,7 @@ def other_history(repo: Repo, path: str, branch: str, base: str) -> list[str]:
 
     That is the user's branches which it holds and `base` does not, or else an unrelated commit.
     """
-    tip = _text(Path(path, "HEAD")).strip()
-    if tip.startswith("ref: "):
-        ref = tip.removeprefix("ref: ")
-        if not (tip := _text(Path(path, ref)).strip()) and ref != f"refs/heads/{branch}":
-            rows = (row.partition(" ") for row in _text(Path(path, "packed-refs")).splitlines())
-            tip = next((commit for commit, _, name in rows if name == ref), "")
-    if not re.fullmatch(r"[0-9a-f]{40,64}", tip):
+    if not (tip := _moved_head(path, branch)):
         return []
     borrowing = _borrowing(path)
     with suppress(GitError):
@@ -194,6 +188,28 @@ def other_history(repo: Repo, path: str, branch: str, base: str) -> list[str]:
         if git(repo.root, "rev-list", "-1", base, f"^{tip}", "--", env=borrowing):
             return [f"commit {tip[:10]}"]
     return []
+
+
+def messages_since(repo: Repo, path: str, branch: str, head: str) -> str:
+    """The messages of the commits that were made after `head` in the git directory `path`."""
+    with suppress(GitError):
+        if tip := _moved_head(path, branch):
+            flags = ("--reverse", "--first-parent", "--no-commit-header", "--format=%B")
+            return git(
+                repo.root, "rev-list", *flags, f"{head}..{tip}", env=_borrowing(path)
+            ).strip()
+    return ""
+
+
+def _moved_head(path: str, branch: str) -> str | None:
+    """The commit at HEAD in the git directory `path`. None if it is still where we put it."""
+    tip = _text(Path(path, "HEAD")).strip()
+    if tip.startswith("ref: "):
+        ref = tip.removeprefix("ref: ")
+        if not (tip := _text(Path(path, ref)).strip()) and ref != f"refs/heads/{branch}":
+            rows = (row.partition(" ") for row in _text(Path(path, "packed-refs")).splitlines())
+            tip = next((commit for commit, _, name in rows if name == ref), "")
+    return tip if re.fullmatch(r"[0-9a-f]{40,64}", tip) else None
 
 
 def _borrowing(git_dir: str) -> dict[str, str]:

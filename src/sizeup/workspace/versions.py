@@ -82,12 +82,20 @@ class Versions:
         known = self.all[found]
         for number in range(found + 1, self.last + 1):
             version = self.all[number]
-            # The second test fails where this version takes out something that `tree` still has.
-            if self._has_change(tree, known, version) and self._has_change(
-                tree, self.all[found], version
-            ):
+            if self._has_change(tree, known, version) and not self._has_leftovers(tree, number):
                 found = number
         return found
+
+    def _has_leftovers(self, tree: str, number: int) -> bool:
+        """Whether `tree` has something of an earlier version that this version took out again."""
+        version = self.all[number]
+        differing = self._changed(version, tree) & self._changed(self.base, tree)
+        for earlier in self.all[1:number]:
+            if differing and differing & self._changed(earlier, version):
+                merged = self._merged(tree, version, earlier)
+                if merged and self._changed(tree, merged):
+                    return True
+        return False
 
     def _has_change(self, tree: str, old: str, new: str) -> bool:
         paths = self._changed(old, new)

@@ -1,4 +1,4 @@
-"""The turns in which the builder edits files: a quick build, a repair or a fix."""
+"""The turns in which the builder edits files: a quick build, a repair, a fix or a correction."""
 
 import re
 from contextlib import nullcontext
@@ -8,11 +8,12 @@ from msgspec.structs import replace
 
 from sizeup.pipeline import calls, escalation, prompt_text, requirements
 from sizeup.pipeline.prompt_text import Section, instruction, wording
+from sizeup.pipeline.requirements import Requirement
 from sizeup.pipeline.run import Run
 from sizeup.pipeline.schemas import BuildAnswer, BuilderReply, read_reply
 from sizeup.pipeline.stage_results import Outcome, Question, Result
 from sizeup.pipeline.stages import checking
-from sizeup.pipeline.state import Escalation, Mend, State, Thread
+from sizeup.pipeline.state import Escalation, Mend, Review, State, Thread
 from sizeup.records import FILE_LIMIT
 from sizeup.request.reading import read
 from sizeup.text import one_line, tail
@@ -87,6 +88,28 @@ def fix(run: Run) -> Result:
         state.mends.append(Mend("gap", faults, state.review.snapshot, state.work.snapshot))
     state.verification.repairs, state.verification.stuck = 0, False
     return Outcome.EDITED
+
+
+def steer(run: Run) -> Result:
+    """Has the builder act on the corrections that came after its last turn."""
+    state = run.state
+    state.account.answer = ""
+    before = state.work.snapshot
+    if not (state.requirements or state.options.flags.get("checks")):
+        # A test of the first request must not pass for proof of the corrections.
+        state.requirements = [*map(Requirement, (state.request.text, *state.corrections))]
+    context = prompt_text.work_so_far(state)
+    reply, found = _watched(run, instruction("steer"), *context, label="your correction")
+    if not found and answers_a_question(run, reply):
+        return Outcome.ANSWERED
+    note_summary(run, reply.summary, state.builder)
+    state.work.message = reply.commit_message or state.work.message
+    state.verification.repairs, state.verification.stuck = 0, False
+    # The request has changed, so the review starts again.
+    state.review = Review(doubts=state.review.doubts, all_gaps=state.review.all_gaps)
+    if state.work.snapshot == before:
+        state.review.doubts.append("The agent changed nothing after the user's last correction.")
+    return found or _after(run, reply)
 
 
 def edit(

@@ -19,7 +19,8 @@ from sizeup.workspace.git import git
 
 def finish(run: Run) -> Result:
     state = run.state
-    if state.quick and state.decided.pinned and (over := escalation.overrun(state.own_files)):
+    chose_quick = state.quick and state.decided.pinned and not state.work.hand_edits
+    if chose_quick and (over := escalation.overrun(state.own_files)):
         run.note(f"It stayed quick as you chose, though {over.found}.")
     if state.account.denied and state.work.snapshot != state.own_base:
         run.note(
