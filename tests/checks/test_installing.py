@@ -284,3 +284,15 @@ def test_cargo_does_not_build_in_the_users_shared_folder(project, home):
     project.write({"Cargo.toml": ""})
     with bench(project) as b:
         assert b.run(ci("echo $CARGO_TARGET_DIR")) == f"{b.ws.path}/target"
+
+
+def test_a_tool_that_the_user_has_is_not_installed_unless_its_version_is_named(project):
+    with bench(project) as b:
+        assert (b.run(ci("pipx install git")), b.installed) == ("", [])
+        assert b.run(ci("pipx install git==1")) is None
+
+
+def test_a_job_does_not_see_what_another_installed(project):
+    with bench(project) as b:
+        b.run(own_setup("mkdir deps; touch deps/x"))
+        assert b.run(ci("test -e deps/x")) is None

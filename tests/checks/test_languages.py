@@ -70,6 +70,10 @@ USUAL = {
         node("", {"main": "lib/a.js"}, test="jest", typecheck="tsc --noEmit", build="tsc"),
         ["npm run build; npm test"],
     ),
+    "a build that the tests would make too late for the types": (
+        node("", {"main": "lib/a.js"}, build="x", types="tsc", pretest="npm run build", test="y"),
+        ["npm run build; npm run types; npm test"],
+    ),
     "a script that another calls": (
         node(lint="eslint .", pretest="npm run lint", test="jest"),
         ["npm test"],
@@ -125,6 +129,7 @@ def test_what_a_maintainer_would_run_without_ci(tree, files, expected):
         "python -m venv .venv\n. .venv/bin/activate\n.venv/bin/pip install -e '.[a]' \\\n  tox",
         "uv sync --python ${{ matrix.python }}  # and don't test yet",
         "go mod download",
+        "uv sync\nmkdir data",
     ],
 )
 def test_a_step_that_only_installs(command):

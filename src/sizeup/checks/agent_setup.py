@@ -50,7 +50,8 @@ def prepare(
         return []
     notes = [_failure(step, output, settings, limits) for step, output in failed.items()]
     if failed:  # The agent is better off with the user's packages than with none.
-        steps = tuple(step for step in job.steps if str(step) not in failed)
+        places = {place_of(step) for step in job.steps if str(step) in failed}
+        steps = tuple(step for step in job.steps if place_of(step) not in places)
         variables = installer.variables(replace(job, steps=steps))
     workspace.env = variables
     return installer.notes + notes

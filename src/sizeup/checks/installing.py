@@ -289,9 +289,11 @@ class Installer:
         store, key = self._store, unit.key
         earlier, seen, stood_in = store.installs[key], reads.Seen(complete=True), False
         lenders = unit.sites if unit.is_known else []
+        tool = languages.tool_installed_by(step.command)
+        has_tool = bool(tool and shutil.which(tool, path=self._general()["PATH"]))
         ended = process.Exit(0, "", "exit", 0)
         with store.making(key):
-            if not any(language.borrow(site, step) for language, site in lenders):
+            if not has_tool and not any(one.borrow(site, step) for one, site in lenders):
                 ended, seen = self._watched(unit, lambda: run(env))
                 # A stranger's installer may have planted links for us to write through.
                 if _failed(ended) and _NO_INDEX.search(ended.output) and not self._for_stranger:

@@ -5,17 +5,13 @@ import shutil
 import subprocess
 from functools import cache
 
+from sizeup.checks.languages import LANGUAGES
 from sizeup.environment import child_env
 
 _VERSION_COMMANDS = {
-    "python": ("python3", "--version"),
-    "node": ("node", "--version"),
-    "go": ("go", "version"),
-    "ruby": ("ruby", "--version"),
-    "java": ("java", "-version"),
-    "php": ("php", "--version"),
-    "rust": ("rustc", "--version"),
-    "dotnet": ("dotnet", "--version"),
+    language.versions.tool: language.versions.command
+    for language in LANGUAGES.values()
+    if language.versions
 }
 TOOLS = tuple(_VERSION_COMMANDS)
 

@@ -27,7 +27,7 @@ _NOT_PACKAGES = word_set(
 )
 # What may stand beside an installer, in a step that still only installs.
 _HARMLESS = re.compile(
-    r"(?:cd|pushd|popd|set|echo|true|test -[def]|which|ls|pwd)(?: |$)"
+    r"(?:cd|pushd|popd|mkdir|set|echo|true|test -[def]|which|ls|pwd)(?: |$)"
     r"|(?:source|\.) \S+/activate$|\S+ (?:--version|-V)$|(?:node|npm|yarn) -v$|go version$"
 )
 
@@ -132,6 +132,12 @@ def _starts(pattern: str, line: str) -> bool:
 def installs_dependencies(command: str) -> bool:
     """Whether a set-up step installs the project's dependencies, and not only a tool."""
     return any(re.search(one.installs_dependencies, command) for one in installed_by(command))
+
+
+def tool_installed_by(command: str) -> str | None:
+    """The program of a step that only installs one, in no particular version."""
+    matches = (re.fullmatch(one.installs_tool, command.strip()) for one in LANGUAGES.values())
+    return next((match[1] for match in matches if match), None)
 
 
 def may_download(command: str) -> bool:

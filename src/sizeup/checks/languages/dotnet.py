@@ -2,7 +2,7 @@
 
 import shlex
 
-from sizeup.checks.languages.language import Language, Package, Site, Usual
+from sizeup.checks.languages.language import Language, Package, Site, Usual, Versions
 from sizeup.checks.languages.suite_style import SuiteStyle
 from sizeup.checks.manifests import Tree
 
@@ -36,6 +36,7 @@ LANGUAGE = Language(
     installers=r"dotnet (?:tool )?restore",
     downloaders=r"dotnet",
     formatters={r"(dotnet format\b.*?) --verify-no-changes\b": r"\1"},
+    versions=Versions("dotnet", ("dotnet", "--version"), significant_parts=1),
     variables=_variables,
     suite=_SUITE,
 )

@@ -50,6 +50,7 @@ LANGUAGE = Language(
     formatters={r".*\b(gofmt|gofumpt|goimports)((?: -s)?) -[ld]\b.*": r"\1\2 -w ."},
     versions=Versions("go", ("go", "version"), ("~/sdk/go*/bin", "/usr/lib/go-*/bin")),
     installs_dependencies="go mod download",
+    installs_tool=r"go install \S+/([\w-]+)@latest",
     settings="GO",
     variables=_variables,
     suite=_SUITE,

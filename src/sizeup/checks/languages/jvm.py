@@ -63,7 +63,7 @@ LANGUAGE = Language(
     },
     versions=Versions(
         "java",
-        ("java", "--version"),
+        ("java", "-version"),
         (
             "/usr/lib/jvm/*/bin",
             "~/.sdkman/candidates/java/*/bin",

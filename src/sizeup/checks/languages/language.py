@@ -84,13 +84,14 @@ class Language(NamedTuple):
 
     suite: SuiteStyle = SuiteStyle()
 
-    # Installing
+    # Installing. The strings are regular expressions.
     versions: Versions | None = None
     one_install_for_each_job: bool = False  # whatever the folders in which its steps run
-    # A regular expression for the installers that fetch the project's dependencies, and not tools.
-    installs_dependencies: str = ""
-    settings: str = "(?!)"  # and one for the names of the variables that installers obey
-    # And one for the files after whose change an install may be repeated without being removed.
+    installs_dependencies: str = ""  # found in a step that installs more than tools
+    # A command that only installs the newest version of one program, which is the group.
+    installs_tool: str = "(?!)"
+    settings: str = "(?!)"  # the names of the variables that installers obey
+    # The files after whose change an install may be repeated without being removed first.
     source_files: str = "(?!)"
     # What keeps the job's tools apart from the user's. Its PATH goes in front of theirs.
     variables: Callable[[Site], dict[str, str]] = lambda site: {}

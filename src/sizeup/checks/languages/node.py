@@ -96,13 +96,16 @@ def _checks(tree: Tree, package: Package) -> list[list[Usual]]:
             chosen[kind] = chosen.get(kind) or [(folder, name) for folder, name in named if name]
     chosen["build"] = _needed_builds(tree, package, chosen)
     every = [script for scripts in chosen.values() for script in scripts]
+    # A test script may build for itself, but that is too late for the other checks.
+    build_is_needed_early = bool(chosen["lint"] or chosen["types"])
 
     def commands(*kinds: str) -> list[Usual]:
         return [
             Usual(_call(manager(tree, folder), name), folder)
             for kind in kinds
             for folder, name in chosen[kind]
-            if not _is_run_by_another(tree, folder, name, every)
+            if (kind == "build" and build_is_needed_early)
+            or not _is_run_by_another(tree, folder, name, every)
         ]
 
     if chosen["build"]:  # A linter may need the build too, for the types of what is imported.
@@ -283,6 +286,7 @@ LANGUAGE = Language(
         significant_parts=1,
     ),
     installs_dependencies=r"(?m)^(?!.*(?: -g\b|--global|corepack)).*\b(?:npm|pnpm|yarn|bun)\b",
+    installs_tool=r"p?npm (?:i|install|add) (?:-g|--global) ([\w-]+)",
     settings=r"(?i)NODE_ENV$|NPM_CONFIG_|YARN_|PNPM_",
     variables=node_modules.variables,
     prepare=node_modules.prepare,

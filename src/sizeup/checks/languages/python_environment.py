@@ -66,7 +66,7 @@ def variables(site: Site) -> dict[str, str]:
     """Nothing here lets an installer reach an environment of the user's."""
     # Bytecode is trusted by the second and the size, so a quick edit could go unseen.
     found = {"PYTHONDONTWRITEBYTECODE": "1", "UV_COMPILE_BYTECODE": "1"}
-    found["PIP_DISABLE_PIP_VERSION_CHECK"] = "1"
+    found |= {"PIP_DISABLE_PIP_VERSION_CHECK": "1", "UV_VENV_CLEAR": "1"}
     home, own = site.home, f"{site.tree.root}/{_project_folder(site)}".rstrip("/") + "/.venv"
     found |= {"VIRTUAL_ENV": home, "PATH": f"{home}/bin"}
     if _MAKES_DOT_VENV.search(_setup(site)):
@@ -85,6 +85,8 @@ def variables(site: Site) -> dict[str, str]:
     for tools, programs in (("PIPX_HOME", "PIPX_BIN_DIR"), ("UV_TOOL_DIR", "UV_TOOL_BIN_DIR")):
         if re.search(r"(?:pipx|uv tool) install", site.commands):
             found |= {tools: f"{home}/{tools.lower()}", programs: f"{home}/bin"}
+    if "poetry config" in site.commands:
+        found["POETRY_CONFIG_DIR"] = f"{home}/.cache/poetry-settings"
     if path := os.environ.get("PYTHONPATH"):
         found["PYTHONPATH"] = os.pathsep.join(_moved(site, p) for p in path.split(os.pathsep))
     return found

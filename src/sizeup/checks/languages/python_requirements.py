@@ -47,8 +47,10 @@ def asked_by(tree: Tree, step: CiStep) -> Asked:
         elif verb := next((word for word in words if word in ("install", "sync")), None):
             if any(re.fullmatch(r"pip[\d.]*", os.path.basename(word)) for word in words):
                 _read_arguments(tree, folder, words[words.index(verb) + 1 :], asked)
-            else:
+            elif words[0] in ("poetry", "pdm", "pipenv") or verb == "sync":
                 _read_lock(tree, folder, asked)
+            else:
+                asked.is_whole = False
     return asked
 
 

@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from sizeup.checks.languages.language import Language, Package, Site, Usual, each_alone
+from sizeup.checks.languages.language import Language, Package, Site, Usual, Versions, each_alone
 from sizeup.checks.languages.suite_style import SuiteStyle
 from sizeup.checks.manifests import Tree, strings
 from sizeup.records import at
@@ -81,6 +81,8 @@ LANGUAGE = Language(
     downloaders=r"cargo",
     formatters={r"(cargo(?: \+\S+)? fmt\b.*?) --check\b": r"\1"},
     installs_dependencies="cargo fetch",
+    installs_tool=r"cargo b?install (?:--locked )?([\w-]+)(?: --locked)?",
+    versions=Versions("rust", ("rustc", "--version")),
     variables=_variables,
     suite=_SUITE,
 )
