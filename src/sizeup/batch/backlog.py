@@ -40,6 +40,7 @@ class LeftOut(Enum):
     NOT_WORK = "record", " of another kind than a task"
     WAITING = "task", " waiting for a row that is left out"
     NO_CHECKBOX = "item", " without a checkbox"
+    OUTSIDE_TASKS = "open item", " under no task's heading"
     PROSE = "paragraph", " of prose"
     TABLE = "table", ""
 

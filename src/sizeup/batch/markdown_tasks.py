@@ -1,4 +1,4 @@
-"""Reads a Markdown task list: its open checkboxes if it has any, and else its list or tables."""
+"""Reads a Markdown task list: its task headings, open checkboxes, list or tables, in that order."""
 
 import re
 import textwrap
@@ -10,11 +10,13 @@ from markdown_it.tree import SyntaxTreeNode as Node
 from msgspec.structs import replace
 
 from sizeup import request as requests
-from sizeup.batch import task_rows
+from sizeup.batch import heading_tasks, task_rows
 from sizeup.batch.backlog import LeftOut, Task
 from sizeup.errors import UsageError
+from sizeup.request import reading
+from sizeup.request.vocabulary import DEFECTS
 from sizeup.sanitize import visible
-from sizeup.text import one_line, printable
+from sizeup.text import one_line, printable, word_set
 
 MAX_CHARACTERS = 8_000_000
 
@@ -27,7 +29,13 @@ _BLOCKERS = (
     r"(?i:\b(?:depends on|depends|dependencies|blocked by|requires|after))[\s:*_`]+"
     rf"((?:{_ID}\b(?:[\s,&+*_`–-]|and\b)*)+)"
 )
+_LIST_OF_WORK = (
+    r"(?i)\b(?:to-? ?dos?|tasks|backlog|bugs|issues|roadmap|wish ?list|ideas|next|work)\b"
+)
+_SAMPLE = 50  # items that are read to tell a task list from another document
 _LONGEST_RANGE = 1000
+_ENGLISH = word_set("the and is are with this that you was")
+_WISHES_AND_FAULTS = DEFECTS - {"not"} | word_set("should must need needs want too")
 _MARK_THEM = "Mark each task with `- [ ]`. If the file is one task, use `sizeup run --file`."
 
 
@@ -38,10 +46,34 @@ class _Box(NamedTuple):
 
 
 def looks_like_markdown(text: str) -> bool:
-    """Whether a file of unknown kind has a checkbox, or a list item that goes on below."""
+    """Whether a file of unknown kind has a checkbox, a task's heading or a wrapped list item."""
     boxed = rf"^[ \t]*(?:{_MARKER}|•)[ \t]*\[[ xX]?\](?!\()|^[ \t]*\[[ xX]\] "
     wrapped = rf"^([ \t]*){_MARKER} .*\n\1[ \t]+(?!{_MARKER} )\S"
-    return bool(re.search(rf"(?m){boxed}|{wrapped}", text))
+    task_heading = r"^#{2,4} Task \d"
+    return bool(re.search(rf"(?m){boxed}|{wrapped}|{task_heading}", text))
+
+
+def require_work(items: Sequence[str], text: str, *, names_count: bool) -> None:
+    """Refuses unmarked items of which hardly any asks for something, as in a README.
+
+    `text` is the whole file, which must be in English to be judged.
+    With `names_count`, a bare name such as "Dark mode" asks for that thing.
+    """
+    sample = [reading.read(item[:1000]) for item in items[:_SAMPLE]]
+    said = text[:10_000].lower().split()
+    is_english = sum(word in _ENGLISH for word in said) > len(said) / 30
+    asking = sum(_asks_for_work(one, names_count) for one in sample)
+    if is_english and asking < len(sample) / (3 if names_count else 2):
+        raise _not_tasks()
+
+
+def _not_tasks() -> UsageError:
+    return UsageError("It reads as a document, and not as a list of tasks.", _MARK_THEM)
+
+
+def _asks_for_work(item: reading.Reading, names_count: bool) -> bool:
+    asks = any(names_count or not ask.implied for ask in item.asks)
+    return asks or item.is_question or not _WISHES_AND_FAULTS.isdisjoint(item.words)
 
 
 def front_matter(text: str) -> tuple[str, str]:
@@ -61,7 +93,7 @@ class Document:
         text = textwrap.dedent(front_matter(printable(text))[1]).replace("\ufeff", "").expandtabs(4)
         # As people type lists: with a bullet sign, no space or a hard one, or a box alone.
         text = re.sub(r"(?m)^( *)(?:[•◦]\xa0? ?|[-*]\xa0|[-*]?(?=\[[ xX]\]\s))", r"\1- ", text)
-        text = re.sub(r"\[\xa0\]", "[ ]", text)
+        text = text.replace("\xa0", " ")
         self._lines = text.split("\n")
         self._named = named
         parser = MarkdownIt("commonmark", {"maxNesting": 100}).enable("table").disable("inline")
@@ -70,6 +102,13 @@ class Document:
 
     def tasks(self, column: str | None, feature: str = "") -> list[Task] | None:
         """None if it has no list or table. `feature` is the folder of a spec that it belongs to."""
+        if not column and (plan := self._plan()):
+            if plan.in_sequence:
+                self.notes.append(
+                    "Read as a plan: each task is built on the one before, unless it has a "
+                    '"Depends on:" line.'
+                )
+            return plan.tasks
         lists = [block for block in self._blocks if block.type.endswith("_list")]
         tables = [block for block in self._blocks if block.type == "table"]
         wanted = {task_rows.plain(column)} if column else task_rows.NAMING
@@ -106,7 +145,31 @@ class Document:
                             f"line {number + 1}: It may be a task, or go on from the line above."
                         )
                         raise UsageError(cause, _MARK_THEM)
+        if self._named:
+            sections = sum(block.type == "heading" for block in self._blocks)
+            self._require_work(list(filter(str.strip, lines)), prose=sections > 0)
         return "\n".join(lines)
+
+    def _require_work(self, items: Sequence[str], *, prose: bool) -> None:
+        """Refuses a file without checkboxes unless its title or its items show it to be tasks."""
+        titles = " ".join(b.children[0].content for b in self._blocks[:1] if b.type == "heading")
+        if not re.search(_LIST_OF_WORK, titles):
+            if any(block.type in ("fence", "code_block") for block in self._blocks):
+                raise _not_tasks()
+            require_work(items, "\n".join(self._lines), names_count=not prose)
+
+    def _plan(self) -> heading_tasks.Plan | None:
+        headings = [
+            heading_tasks.Heading(*_span(block), int(block.tag[1]), block.children[0].content)
+            for block in self._blocks
+            if block.type == "heading" and not _is_long(block)
+        ]
+        prose = list(self._lines)
+        for node in (node for block in self._blocks for node in block.walk()):
+            if node.type in ("fence", "code_block", "html_block"):
+                first, last = _span(node)
+                prose[first:last] = [""] * (last - first)
+        return heading_tasks.read(self._lines, headings, prose) if headings else None
 
     def _checkboxes(self) -> Iterator[_Box]:
         section = 0
@@ -210,6 +273,7 @@ class Document:
             for item, text in texts
             if text
         ]
+        self._require_work([box.text for box in boxes], prose=bool(prose))
         return self._linked(boxes, "") + [Task(_source(one), LeftOut.PROSE) for one in prose]
 
 

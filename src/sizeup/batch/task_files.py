@@ -30,6 +30,8 @@ _LIST_MARK = r"(?:[-*+•]|\d{1,5}[.)])\s+"
 _NO_REQUEST = r"#+(?:\s.*)?|[-=_*\s]*"  # a comment, a heading or a rule; "#12 ..." is a request
 _MARKDOWN = (".md", ".markdown", ".mdx")
 _UNSUPPORTED = (".yaml", ".yml", ".toml", ".xml", ".html", ".org")
+_PROGRAMS = (".py", ".js", ".ts", ".tsx", ".go", ".rs", ".java", ".rb", ".php", ".c", ".sh")
+_DOCUMENTS = r"(?i)(?:readme|changelog|licen[sc]e|contributing|agents|claude)(?:\.\w+)?"
 _LISTS = ("user stories", "stories", "tasks", "issues", "items", "todos", "features", "requests")
 # Fields of a JSON task that follow its description, each under its name.
 _SECTIONS = ("acceptance criteria", "design", "test strategy", "steps", "subtasks")
@@ -84,14 +86,19 @@ def _entries(
         return _json(text, path, tag, notes)
     if tag:
         raise UsageError("It is not task-master's JSON.", "Leave out --tag.")
-    if suffix in _UNSUPPORTED:
+    if suffix in _UNSUPPORTED or suffix in _PROGRAMS:
         remedy = "Use Markdown, CSV, JSON, or a .txt file with one request a line."
         raise UsageError(f"sizeup does not read {suffix} task lists.", remedy)
     if not text.strip():
         return iter(())
     if suffix in _MARKDOWN and (row := _backlog_md_row(text, bare=True)):
         return iter([("line 1", row)])
+    if re.search(r"(?m)^\s*<task[ >]", text) and "</task>" in text:
+        cause = "Its tasks are <task> elements, which sizeup does not read."
+        raise UsageError(cause, "Run the whole plan with `sizeup run --file`.")
     named = suffix in _MARKDOWN
+    if re.fullmatch(_DOCUMENTS, os.path.basename(path)) and not re.search(r"[-*] \[ \]", text):
+        raise UsageError("It is a document, and has no open checkbox.", "Name a list of tasks.")
     if named or not (suffix in (".csv", ".tsv") or _is_table(text, column)):
         piped_table = re.search(r"(?m)^ *\|? *:?-+:? *\|[-:| ]*$", text)
         if named or piped_table or markdown_tasks.looks_like_markdown(text):
@@ -103,6 +110,9 @@ def _entries(
             text = document.plain_lines()
     if suffix in (".csv", ".tsv") or _is_table(text, column):
         return ((f"line {line}", row) for line, row in task_rows.table_rows(text, column))
+    if path != "-" and not named:
+        first = [entry for _, entry in _lines(text[:100_000]) if isinstance(entry, str)]
+        markdown_tasks.require_work(first, text, names_count=True)
     return _lines(text)
 
 
