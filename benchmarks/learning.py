@@ -25,7 +25,7 @@ from sizeup.skills import guidance
 from sizeup.skills.skill import render
 from sizeup.workspace.git import discover, git
 
-HARMFUL, HELPFUL = "bug-fixing-rules", "debugging-checklist"
+HARMFUL, HELPFUL = "bug-fixing-rules", "refund-debugging"
 _SKILLS = {
     HARMFUL: (
         "Fix a bug, crash or wrong result in the cart, checkout, invoice or coupon code.",

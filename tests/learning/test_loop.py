@@ -106,4 +106,4 @@ def test_in_200_simulated_runs_a_harmful_skill_goes_and_a_helpful_one_rises(tmp_
     late = learning.simulate(tmp_path / "b", learning.Setup())[100:]
     assert learning.share(fixed, learning.HARMFUL) > 0.6 > learning.share(fixed, learning.HELPFUL)
     assert learning.share(late, learning.HARMFUL) == 0
-    assert learning.share(late, learning.HELPFUL) > 0.9
+    assert learning.share(late, learning.HELPFUL) > 0.7

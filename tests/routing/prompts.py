@@ -1,6 +1,11 @@
 """Short typed requests, each with the route that it should take. None is used for fitting."""
 
 QUICK = [
+    "size-10 is too small, use size-12",
+    "page size 30 -> 50",
+    "more space between the price and the title",
+    "move the search box above the list",
+    "commit and push",
     "Fix the typo in README.md",
     "fix typo",
     "Fix the typo in the authentication error message",

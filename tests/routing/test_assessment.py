@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from sizeup.index import Index
+from sizeup.index import Evidence, Index
 from sizeup.routing.assessment import assess
 from tests.routing.prompts import BORDERLINE, FULL, QUICK
 from tests.support.repos import Project
@@ -91,3 +91,15 @@ def test_a_removal_or_rename_is_as_large_as_the_things_use(tmp_path, text, wide)
     ) as index:
         assessment = assess(text, index.evidence(text))
     assert ("is used in 8 source files" in assessment.reason) == wide
+
+
+def test_a_small_thing_that_reaches_several_layers_is_not_one_detail():
+    text = "add a pinned flag to orders, shown first in the list, with API support"
+    found = assess(text, Evidence(400, 300))
+    assert (found.route, found.size.bound) == ("full", "reaches the screen and the API")
+    assert assess("add a --pinned flag", Evidence(400, 300)).route == "quick"
+
+
+@pytest.mark.parametrize("text", ["push notifications for new orders", "migrate from vue 2 to 3"])
+def test_work_that_only_sounds_like_git_or_a_new_value_is_left_to_the_estimate(text):
+    assert assess(text, Evidence(400, 300)).size.bound is None

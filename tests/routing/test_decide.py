@@ -131,3 +131,17 @@ def test_a_task_seen_by_the_hook_has_an_unknown_cost(project):
     request = parse(SMALL)
     decision = decide(project.repo, request, OFFLINE)
     assert as_record(decision, request, OFFLINE, "hook", "id").cost_usd is None
+
+
+def test_a_request_about_commits_has_no_likely_files_but_those_it_names(project):
+    project.commit({"review.py": "# Review the last commit.\n"})
+    assert decide(project.repo, parse("Review my last commit"), OFFLINE).likely_files == ()
+    named = decide(project.repo, parse("Commit the change to shop/cart.py"), OFFLINE)
+    assert named.likely_files == ("shop/cart.py",)
+
+
+def test_the_agent_is_told_of_files_only_when_the_search_favours_a_few(project):
+    project.commit({f"part{number}.py": "def load_widget(): pass\n" for number in range(30)})
+    unsure = decide(project.repo, parse("Cache the widget"), OFFLINE)
+    assert unsure.likely_files and not unsure.look_first
+    assert decide(project.repo, parse(SMALL), OFFLINE).look_first[0] == "shop/cart.py"

@@ -79,7 +79,7 @@ def _route_advice(decision: Decision, undecided: bool, planning: bool) -> str:
         name = "quick-chosen"
     reason = one_line(decision.reason, 400)
     lines = [template(_TEMPLATES, name, route=decision.route, reason=reason, limit=FILE_LIMIT)]
-    if likely := decision.likely_files:
+    if likely := decision.look_first:
         lines.append(f"Likely files, best first (a guess from a search): {_paths(likely)}")
     return "\n".join([*lines, template(_TEMPLATES, "closing")])
 

@@ -12,9 +12,10 @@ from sizeup.request import words
 from sizeup.request.reading import NAME, Ask, Reading, read
 from sizeup.request.vocabulary import CHORE, CREATE, PROSE_AND_TESTS, RESHAPE
 from sizeup.request.words import word_lists
-from sizeup.routing import estimator, rules, sweeps
+from sizeup.routing import estimator, rules, short_requests, sweeps
 from sizeup.routing.decision import Rule, Rules, reason
 from sizeup.routing.estimator import Estimate, Fitted, files_for
+from sizeup.routing.short_requests import SHORT
 from sizeup.skills.plan import Complexity
 from sizeup.text import count
 
@@ -22,12 +23,13 @@ _WORDS = word_lists(__file__, "rule_words.toml", "size")
 # From this chance up, no threshold lets a request through.
 _LIKELY = 0.5
 _UNLIKELY = 0.04
-_SHORT = 30  # words
+_PLAUSIBLE = 0.3  # over the usual thresholds, but one that tuning has raised may let it through
 _REDOING = RESHAPE - _WORDS["redoing"]
 _EMPTY_REPOSITORY = Rule(
     False, "the repository has no code yet, so its structure is still to be decided"
 )
 _QUESTION = Rule(True, "only asks a question")
+_ABOUT_WORK_DONE = Rule(True, "is about work that is already there")
 
 # The model leads. The offline estimate only says how this request differs from the usual one.
 OFFLINE_WEIGHT = 0.3
@@ -99,7 +101,7 @@ def assess(
         files=files_rule(size, cut),
         phases=rules.phases(reading),
         checkpoints=rules.checkpoints(reading),
-        clarity=rules.clarity(reading),
+        clarity=_ABOUT_WORK_DONE if _asks_no_edit(reading) else rules.clarity(reading),
         architecture=_EMPTY_REPOSITORY
         if _is_new(reading, evidence)
         else rules.architecture(reading),
@@ -147,6 +149,10 @@ def _blend(p_model: float, p_offline: float) -> Size:
     return Size(p_large, files_for(p_large))
 
 
+def _asks_no_edit(reading: Reading) -> bool:
+    return short_requests.is_about_work_done(reading) and not reading.asks_for_change
+
+
 def _is_new(reading: Reading, evidence: Evidence) -> bool:
     """Whether there is nothing to build on. A repository of prose is enough for a fix to prose."""
     if evidence.source_files:
@@ -181,9 +187,11 @@ def _size(p_fitted: float, reading: Reading, evidence: Evidence, foreign_sweep: 
         return at_least(_LIKELY, f'a sweep: "{ask.quote}"')
     if foreign_sweep:
         return at_least(_LIKELY, foreign_sweep)
-    if symbol and len(reading.asks) == 1 and len(reading.words) <= _SHORT:
+    if (layers := short_requests.layers_crossed(reading)) and evidence.source_files > FILE_LIMIT:
+        return at_least(_PLAUSIBLE, f"reaches {' and '.join(layers)}")
+    if symbol and len(reading.asks) == 1 and len(reading.words) <= SHORT:
         return Size(min(p_fitted, _UNLIKELY), symbol.files, _use_of(symbol))
-    fact, ceiling = _one_spot(reading, evidence), _UNLIKELY
+    fact, ceiling = _why_small(reading, evidence), _UNLIKELY
     if not fact and 0 < evidence.source_files <= FILE_LIMIT:
         fact = f"the repository has only {count(evidence.source_files, 'source file')}"
         ceiling = _chance_of_outgrowing(reading)
@@ -220,17 +228,22 @@ def _use_of(symbol: Symbol) -> str:
 def _chance_of_outgrowing(reading: Reading) -> float:
     """In a tiny repository a change is large only by adding files, as one short ask seldom does."""
     said, asks = reading.words, reading.asks
-    if len(said) > 10 * _SHORT or not rules.architecture(reading).passed:
+    if len(said) > 10 * SHORT or not rules.architecture(reading).passed:
         return 1
     if not any(ask.verb in CREATE | RESHAPE and not _is_detail(ask) for ask in asks):
         return _UNLIKELY
-    return 2 * _UNLIKELY if len(said) <= _SHORT and len(asks) == 1 and "and" not in said else 1
+    return 2 * _UNLIKELY if len(said) <= SHORT and len(asks) == 1 and "and" not in said else 1
 
 
-def _one_spot(reading: Reading, evidence: Evidence) -> str:
-    asks, short = reading.asks, len(reading.words) <= _SHORT
+def _why_small(reading: Reading, evidence: Evidence) -> str:
+    """The plain fact that makes a request small, or ""."""
+    asks, short = reading.asks, len(reading.words) <= SHORT
     if rules.is_foreign_typo(reading):
         return "asks only for wording"
+    if _asks_no_edit(reading):
+        return "asks for no edit"
+    if short_requests.is_adjustment(reading):
+        return "adjusts one value"
     edits = [ask for ask in asks if ask.verb not in CHORE or ask.verb == "document"]
     if not short or not 0 < len(edits) <= 2 or any(ask.verb in _REDOING for ask in edits):
         return ""
@@ -239,7 +252,8 @@ def _one_spot(reading: Reading, evidence: Evidence) -> str:
     paths = (*evidence.named, *evidence.missing)
     if len(paths) == 1 and all(map(sweeps.confined, edits)):
         return f"confined to {paths[0][-80:]}"
-    return "asks for one detail" if len(edits) == 1 and _is_detail(edits[0]) else ""
+    alone = len(edits) == 1 and not short_requests.lists_more(reading)
+    return "asks for one detail" if alone and _is_detail(edits[0]) else ""
 
 
 def _is_detail(ask: Ask) -> bool:

@@ -15,8 +15,8 @@ from sizeup.index import Index
 from sizeup.index.evidence import Evidence
 from sizeup.learning import outcome_jobs
 from sizeup.records import FILE_LIMIT, Route
-from sizeup.request import Request
-from sizeup.routing import precedent
+from sizeup.request import Request, reading
+from sizeup.routing import precedent, short_requests
 from sizeup.routing.assessment import Assessment, assess, with_model
 from sizeup.routing.decision import Asked, Decision, Override, Rule, reason
 from sizeup.skills import select
@@ -29,6 +29,10 @@ Progress = Callable[[str], None]
 # The model's size is used unless, among this many latest runs, it misjudged most that it sized.
 _RECENT_RUNS = 50
 MIN_FINISHED = 10
+
+_LOOK_FIRST = 4
+# When those files hold this share of the ranker's belief, one is right over two times in three.
+_SURE_SHARE = 0.5
 
 _SETTINGS: dict[str, Route] = {"always_quick": "quick", "always_full": "full"}
 _SOURCES = {
@@ -105,15 +109,18 @@ class Sizer:
     ) -> Workings:
         choice = _choice(request, self._settings, force)
         evidence = self.index.evidence(request.text)
-        likely = tuple(file.path for file in evidence.likely)
         overrule = self._precedent(request)
         found = offline = overrule(assess(request.text, evidence, self._cut))
+        if short_requests.is_about_work_done(reading.read(request.text)):
+            named = tuple(file for file in evidence.likely if file.path in evidence.named)
+            evidence = evidence._replace(likely=named)
+        likely = tuple(file.path for file in evidence.likely)
         skills = select.choose(self.library, request, likely, offline.complexity)
         notes, calls = [], 0
         requirements: tuple[Asked, ...] = ()
         cost_usd: float | None = 0.0
         if skills.selected_by == "static" and self._settings.skills:
-            notes.append("Skill search was not ready, so the static table chose.")
+            notes.append("Skill search was not ready, so only built-in skills were considered.")
         if not (self._settings.offline or offline.is_question):
             from sizeup.routing.model_call import REQUEST_CHARACTERS, consult  # slow to load
 
@@ -137,6 +144,7 @@ class Sizer:
             p_large=found.size.p_large,
             estimated_files=found.size.files,
             likely_files=likely,
+            look_first=_look_first(evidence),
             rules=found.rules,
             skills=skills,
             advised=found.route,
@@ -170,6 +178,14 @@ class Sizer:
         if past and self.library.learned.read(partial(past.stands, request=request), True):
             return past.overrule
         return lambda assessment: assessment
+
+
+def _look_first(evidence: Evidence) -> tuple[str, ...]:
+    """The best few likely files, or none if the search is too unsure to send an agent there."""
+    best = evidence.likely[:_LOOK_FIRST]
+    if sum(file.score for file in best) < _SURE_SHARE:
+        return ()
+    return tuple(file.path for file in best)
 
 
 def _misjudged(db: sqlite3.Connection) -> tuple[int, int]:

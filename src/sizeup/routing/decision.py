@@ -51,6 +51,7 @@ class Decision(NamedTuple):
     cost_usd: float | None = 0.0  # of the intake call; None if unknown
     agent_calls: int = 0
     requirements: tuple[Asked, ...] = ()  # empty unless a model has read the whole request
+    look_first: tuple[str, ...] = ()  # the likely files that the agent is told of
 
 
 def reason(rules: Rules, files: int) -> str:
