@@ -2,6 +2,8 @@
 
 import json
 import os
+import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -10,6 +12,13 @@ from tests.support.model_server import ModelServer
 
 BIN = Path(__file__).parents[1] / "programs" / "node_modules" / ".bin"
 NAMES = ("claude", "codex", "gemini", "opencode")
+_MACHINES_PATH = os.environ["PATH"]  # before any test narrows it
+_NEEDS = {
+    "claude": ("bwrap", "socat") if sys.platform == "linux" else (),  # for its sandbox
+    "codex": ("node",),
+    "gemini": ("node",),
+    "opencode": (),
+}
 
 _CODEX = """\
 model = "gpt-4.1"
@@ -79,10 +88,23 @@ def _opencode(url):
     return {f"OPENCODE_DISABLE_{name}": "1" for name in off}, files
 
 
+def require_tools(*names):
+    """Skips the test unless the machine has these programs."""
+    if missing := [name for name in names if not shutil.which(name, path=_MACHINES_PATH)]:
+        _lacks(f"{' and '.join(missing)} not installed")
+
+
+def _lacks(reason):
+    """A developer's machine may lack a tool. CI may not."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
 def install(name, url, home):
     """Sets the program up in the folder `home`, and gives the variables that it needs."""
     program = BIN / name
-    assert program.exists(), f"{name} is not installed. scripts/test installs it."
+    if not program.exists():
+        _lacks(f"{name} is not installed. scripts/test installs it.")
+    require_tools(*_NEEDS[name])
     setups = {"claude": _claude, "codex": _codex, "gemini": _gemini, "opencode": _opencode}
     env, files = setups[name](url)
     for path, text in files.items():
