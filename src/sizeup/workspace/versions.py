@@ -5,6 +5,7 @@ may have any of them, by `apply`, a merge, a cherry-pick, a squash or as uncommi
 left to land is the change from that version to the last one.
 """
 
+import tempfile
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 
@@ -90,12 +91,11 @@ class Versions:
         """Whether `tree` has something of an earlier version that this version took out again."""
         version = self.all[number]
         differing = self._changed(version, tree) & self._changed(self.base, tree)
-        for earlier in self.all[1:number]:
-            if differing and differing & self._changed(earlier, version):
-                merged = self._merged(tree, version, earlier)
-                if merged and self._changed(tree, merged):
-                    return True
-        return False
+        return bool(differing) and any(
+            self._changed(tree, self._merged_where_clean(tree, version, earlier))
+            for earlier in self.all[1:number]
+            if differing & self._changed(earlier, version)
+        )
 
     def _has_change(self, tree: str, old: str, new: str) -> bool:
         paths = self._changed(old, new)
@@ -125,8 +125,21 @@ class Versions:
         # The user may have taken just a part of a later version. What a revision removed goes too.
         for version in self.all[found + 1 : -1]:
             if wanted and touched & self._changed(version, self.tip):
-                wanted = self._merged(wanted, self.tip, version) or wanted
+                wanted = self._merged_where_clean(wanted, self.tip, version)
         return wanted
+
+    def _merged_where_clean(self, tree: str, new: str, old: str) -> str:
+        """`tree` with the change from `old` to `new`, but for the files in which that conflicts."""
+        merged, conflicted = objects.merged_with_markers(self.root, tree, new, old)
+        if not conflicted:
+            return tree if conflicted is not None else merged
+        changes = objects.differences(self.root, tree, merged)
+        ours = objects.listing([one.old_entry for one in changes if one.path in conflicted])
+        with tempfile.TemporaryDirectory() as folder:
+            in_index = partial(objects.plumb, self.root, env={"GIT_INDEX_FILE": f"{folder}/index"})
+            in_index("read-tree", merged)
+            in_index("update-index", "-z", "--index-info", stdin=ours)
+            return in_index("write-tree")
 
     def paths_after(self, found: int) -> frozenset[str]:
         return self._changed(self.all[found], self.tip)
