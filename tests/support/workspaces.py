@@ -23,7 +23,7 @@ from sizeup.workspace.git import discover
 from sizeup.workspace.run_workspace import Workspace
 from sizeup.workspace.start import Start
 repo, run, start = discover(), sys.argv[1], msgspec.json.decode(sys.argv[2], type=Start)
-ws = Workspace.open(repo, Settings(), run, start, start.base, here=sys.argv[4] == "True")
+ws = Workspace.open(repo, Settings(), run, start, start.base)
 def die(line):
     print(line, flush=True)
     os.kill(os.getpid(), 9)
@@ -33,17 +33,15 @@ process.run(sys.argv[3] + "; echo $$; exec sleep 60", cwd=ws.path, env=None, tim
 
 
 class Job:
-    def __init__(self, project, run="r1", here=False, **settings):
-        self.project, self.run, self.here = project, run, here
+    def __init__(self, project, run="r1", **settings):
+        self.project, self.run = project, run
         self.repo = project.repo
         self.settings = Settings(**settings)
         self.start = starting_point(self.repo, run, self.settings.copy)
 
-    def open(self, head=None, lane=None, scratch=False, **more):
+    def open(self, head=None, **place):
         head = head or self.start.base
-        return Workspace.open(
-            self.repo, self.settings, self.run, self.start, head, self.here, lane, scratch, **more
-        )
+        return Workspace.open(self.repo, self.settings, self.run, self.start, head, **place)
 
     def deliver(self, *changes):
         """Makes one commit of each change, and gives the last."""
@@ -62,7 +60,7 @@ class Job:
     def die_after(self, command):
         """Is killed while `command`, its agent, lingers. Gives the agent's process id."""
         start = msgspec.json.encode(self.start).decode()
-        argv = [sys.executable, "-c", _DIES, self.run, start, command, str(self.here)]
+        argv = [sys.executable, "-c", _DIES, self.run, start, command]
         done = subprocess.run(argv, cwd=self.project.path, capture_output=True, text=True)
         assert done.returncode == -9, done.stderr
         return int(done.stdout)

@@ -92,8 +92,8 @@ class Claude(Driver):
             if servers := chosen.servers(call, bounds.servers):
                 config = {"mcpServers": servers}
                 argv += ["--mcp-config", stack.enter_context(scratch_file("mcp.json", config))]
-            if call.env:
-                env["CLAUDE_ENV_FILE"] = stack.enter_context(scratch_file("env", _exports(call)))
+            if exports := _exports(call, sandboxed=sandboxed):
+                env["CLAUDE_ENV_FILE"] = stack.enter_context(scratch_file("env", exports))
             prompt = compose(call, with_schema=not enforced_schema(call))
             done = launch(call, argv, prompt, stream.read, env, sandboxed=sandboxed)
         _remove_empty(call.cwd, [n for n in absent if done.ended != "exit" or n in _ITS_FOLDERS])
@@ -201,12 +201,15 @@ def _has_notebooks(root: str) -> bool:
         return True
 
 
-def _exports(call: Call) -> str:
+def _exports(call: Call, *, sandboxed: bool) -> str:
     """Each command reads this after the user's profile, which may have set PATH anew."""
-    own = os.environ.get("CLAUDE_ENV_FILE", "")
-    lines = [f". {shlex.quote(own)}"] if os.path.isfile(own) else []
-    lines += [f"export {shlex.quote(f'{name}={value}')}" for name, value in call.env.items()]
-    return "\n".join(lines) + "\n"
+    variables = call.command_env if sandboxed else call.env
+    lines = [f"export {shlex.quote(f'{name}={value}')}" for name, value in variables.items()]
+    if call.host and sandboxed:
+        lines.append(f". {shlex.quote(call.host.shell_file())}")
+    if lines and os.path.isfile(own := os.environ.get("CLAUDE_ENV_FILE", "")):
+        lines.insert(0, f". {shlex.quote(own)}")
+    return "".join(f"{line}\n" for line in lines)
 
 
 def _billed(*settings: dict[str, Any]) -> bool:

@@ -89,7 +89,8 @@ class Codex(Driver):
                 own = tempfile.TemporaryDirectory(prefix="sizeup-", ignore_cleanup_errors=True)
                 call = replace(call, env={**call.env, "TMPDIR": stack.enter_context(own)})
                 bounds = replace(bounds, writable=(*bounds.writable, own.name))
-            settings = self._settings(call, bounds, guards) | guards.load_into(call)
+            settings = self._settings(call, bounds, guards, sandboxed=not lack)
+            settings |= guards.load_into(call)
             bare: dict[str, object] = {"sandbox_mode": _NO_SANDBOX}
             settings |= bare if lack else self._sandbox(call, bounds, guards)
             if schema:
@@ -114,7 +115,9 @@ class Codex(Driver):
             flags.append("--enable=network_proxy")  # or our profile would open the whole network
         return flags
 
-    def _settings(self, call: Call, bounds: Bounds, guards: Guards) -> dict[str, object]:
+    def _settings(
+        self, call: Call, bounds: Bounds, guards: Guards, *, sandboxed: bool
+    ) -> dict[str, object]:
         projects = guards.servers if call.access != "none" else {}
         admitted = {"default_tools_approval_mode": "approve"}
         settings: dict[str, object] = {
@@ -129,7 +132,11 @@ class Codex(Driver):
             settings["shell_environment_policy.exclude"] = hidden
         if not call.trusted:
             settings["notify"] = []
-            settings["shell_environment_policy.set"] = dict(call.env)
+        variables = dict(call.command_env if sandboxed else call.env)
+        if call.host and sandboxed:  # bash and zsh then read this file before each command
+            variables |= {"BASH_ENV": call.host.shell_file(), "ZDOTDIR": call.host.shell_folder()}
+        if variables:
+            settings["shell_environment_policy.set"] = variables
         if not bounds.web:
             settings["web_search"] = "disabled"
         if call.effort:
@@ -167,7 +174,7 @@ class Codex(Driver):
     def _may_run_bare(self, call: Call) -> bool:
         """Codex has no list of commands to fall back on, only the user's own word."""
         waived = self._config.get("sandbox_mode") == _NO_SANDBOX
-        return waived and (call.trusted or call.confine is not None)
+        return waived and (call.trusted or bool(call.host and call.host.confines_agent))
 
     def no_sandbox(self) -> Problem | None:
         return _probe(self.argv)

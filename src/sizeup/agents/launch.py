@@ -8,6 +8,7 @@ import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime, timedelta
+from functools import partial
 
 from sizeup import process
 from sizeup.agents.permissions import readable_by
@@ -16,8 +17,7 @@ from sizeup.config import Settings
 from sizeup.environment import child_env
 from sizeup.errors import UsageError
 from sizeup.text import duration, one_line, printable, tail
-from sizeup.workspace.confinement import showing
-from sizeup.workspace.run_workspace import Command
+from sizeup.workspace.machine.running_machine import Command
 
 # These are set for us if we run inside another call.
 _PER_CALL = ("SIZEUP_SCHEMA", "SIZEUP_STAGE_MODEL", "SIZEUP_STAGE_EFFORT")
@@ -76,15 +76,18 @@ def launch(
     *,
     sandboxed: bool = False,
 ) -> process.Exit:
-    """A program that is not `sandboxed` by itself is confined whole, if the call asks for it."""
+    """A program that is not `sandboxed` by itself is confined whole for a stranger's request."""
     inherited = {name: value for name, value in child_env().items() if name not in _PER_CALL}
     # The workspace's PATH would let a stranger choose what the program runs outside its sandbox.
     added = {} if sandboxed and not call.trusted else call.env
     variables = {**inherited, **added, **(env or {}), "SIZEUP_STAGE": call.stage, "PWD": call.cwd}
-    if call.confine and not sandboxed:
-        confine = showing(call.confine, readable_by(call))  # Its sockets last as long as it does.
-        command, variables = confine(command, variables)
-    return process.run(
+    run: Callable[..., process.Exit] = process.run
+    if call.host:
+        readable = (*readable_by(call), *call.images)
+        run = partial(
+            call.host.run, has_sandbox=sandboxed, workspace_env=call.env, readable=readable
+        )
+    return run(
         command,
         cwd=call.cwd,
         env=variables,

@@ -5,6 +5,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
 from typing import Any, Protocol
 
 import msgspec
@@ -15,7 +16,7 @@ from sizeup.agents.protocol import Call, Failure, Reply
 from sizeup.config import Settings
 from sizeup.errors import SizeupError
 from sizeup.text import tokens
-from sizeup.workspace import confinement
+from sizeup.workspace.machine import agent_host, sandbox_tool
 
 
 class Gate(Protocol):
@@ -100,13 +101,17 @@ def side_call(
 
     Give the user's `checkout`, whose local settings may name the gateway that the call must take.
     """
-    with tempfile.TemporaryDirectory(prefix="sizeup-", ignore_cleanup_errors=True) as empty:
+    with ExitStack() as stack:
+        folder = tempfile.TemporaryDirectory(prefix="sizeup-", ignore_cleanup_errors=True)
+        empty, host = stack.enter_context(folder), None
         # The other agents have their tools switched off. The user's own program may not.
-        bare = not trusted and choose.for_stage(settings, stage)[0].name == "command"
-        try:
-            confine = confinement.for_side_call(settings, checkout or ".", empty) if bare else None
-        except SizeupError as error:
-            return Reply(failure=Failure("error", error.cause, error.remedy))
+        is_confined = not trusted and settings.confine_strangers
+        if is_confined and choose.for_stage(settings, stage)[0].name == "command":
+            try:
+                sandbox_tool.find()
+            except SizeupError as error:
+                return Reply(failure=Failure("error", error.cause, error.remedy))
+            host = stack.enter_context(agent_host.for_side_call(settings, checkout or ".", empty))
         asking = Call(
             stage=stage,
             prompt=prompt,
@@ -115,7 +120,7 @@ def side_call(
             timeout=timeout or settings.intake_timeout,
             schema=schema,
             checkout=checkout,
-            confine=confine,
+            host=host,
             process_dir=process_dir,
             stop=stop,
         )

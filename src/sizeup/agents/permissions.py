@@ -16,8 +16,11 @@ import msgspec
 from sizeup.agents.events import text
 from sizeup.agents.protocol import Call
 from sizeup.config import Settings
+from sizeup.workspace import package_tools
 from sizeup.workspace.git import discover_if_any
-from sizeup.workspace.sandbox import View, reach, view
+from sizeup.workspace.machine import user_home, variables
+from sizeup.workspace.machine.allowances import allowances
+from sizeup.workspace.sandbox import View, view
 
 # One piece of a shell line: quoted text, a redirection between outputs, a separator, or the rest.
 _PIECE = re.compile(
@@ -31,7 +34,9 @@ _VIEWERS = ("cat", "cd", "echo", "grep", "head", "ls", "pwd", "tail", "true", "w
 _GIT_VIEWERS = ("git blame", "git diff", "git log", "git ls-files", "git show", "git status")
 _MOVERS = ("cp", "mkdir", "mv", "rm", "rmdir", "touch")
 MAX_COMMAND = 20_000
-_NO_COMMAND = re.compile(r"web$|(?:host|mcp|opencode):")  # the other entries of `allow`
+_NO_COMMAND = re.compile(
+    r"web$|network$|(?:host|read|write|env|mcp|opencode):"
+)  # the other entries of `allow`
 # The ways to start a tool that a project has installed, and the tools that need none of them.
 _PYTHON = ("python -m ", "python3 -m ", "uv run ", "uv run python -m ", "poetry run ", ".venv/bin/")
 _NODE = ("npx ", "pnpm exec ", "node_modules/.bin/", "./node_modules/.bin/")
@@ -72,24 +77,33 @@ def bounds_of(
     if call.access == "none":
         return Bounds()
     root = call.checkout or call.cwd
-    usual = reach(settings, root)
+    tools, allowed = package_tools.ask(root), allowances(settings, trusted=call.trusted)
+    hosts = (*tools.hosts, *allowed.hosts)
+    writable = (*call.writable, *_existing(allowed.writable))
+    writable += call.host.writable if call.host else ()
     named = (os.path.join(root, os.path.expanduser(path)) for path in settings.unreadable)
     unreadable = tuple(filter(os.path.exists, named))
-    if not call.trusted:  # no cache either, since later runs would trust what is in it
-        repo, waived = discover_if_any(root), settings.confined_allow
-        also = (*readable_by(call), *call.images, *_paths(waived, "read:"))
-        seen = view(settings, repo, also) if repo else View((), ())
+    hidden_variables = call.host.hidden_variables(call.env) if call.host else []
+    if not call.trusted:
+        also = [*readable_by(call), *call.images, *_existing(allowed.readable)]
+        also += [call.host.shell_folder()] if call.host else []
+        seen = view(settings, repo, also) if (repo := discover_if_any(root)) else View()
+        secrets = {*user_home.secret_paths(), *unreadable, *filter(os.path.exists, private)}
+        secret_variables = {*variables.secret_names(settings), *keys, *hidden_variables}
         return Bounds(
             hidden=seen.hidden,
             shown=seen.readable,
-            writable=(*call.writable, *_paths(waived, "write:")),
-            hosts=(*usual.hosts, *_named(waived, "host:")),
-            secrets=tuple(sorted({*usual.secrets, *unreadable, *filter(os.path.exists, private)})),
-            secret_variables=tuple(sorted({*usual.secret_variables, *keys})),
+            writable=writable,
+            hosts=hosts,
+            secrets=tuple(sorted(secrets)),
+            secret_variables=tuple(sorted(secret_variables)),
         )
+    if not (call.host and call.host.has_own_home):
+        writable += tuple(cache for cache in _existing(tools.caches) if not inside(cache, root))
     return Bounds(
-        writable=(*call.writable, *(cache for cache in usual.caches if not inside(cache, root))),
-        hosts=(*usual.hosts, *_named(settings.allow, "host:")),
+        writable=writable,
+        hosts=hosts,
+        secret_variables=tuple(hidden_variables),
         secrets=unreadable,
         servers=_named(settings.allow, "mcp:"),
         web="web" in settings.allow,
@@ -112,9 +126,8 @@ def _named(allow: Iterable[str], kind: str) -> tuple[str, ...]:
     return tuple(entry.removeprefix(kind).strip() for entry in allow if entry.startswith(kind))
 
 
-def _paths(allow: Iterable[str], kind: str) -> list[str]:
-    paths = map(os.path.expanduser, _named(allow, kind))
-    return [os.path.realpath(p) for p in paths if os.path.isabs(p) and os.path.exists(p)]
+def _existing(paths: Iterable[str]) -> list[str]:
+    return [os.path.realpath(path) for path in paths if os.path.exists(path)]
 
 
 def inside(path: str, folder: str) -> bool:

@@ -8,7 +8,7 @@ import msgspec
 
 from sizeup.records import Effort
 from sizeup.text import tokens
-from sizeup.workspace.run_workspace import Confine
+from sizeup.workspace.machine.agent_host import AgentHost
 
 # A conversation this near the end of its window is left, since the next turn needs room to work.
 FULL_AT = 0.75
@@ -52,13 +52,18 @@ class Call(msgspec.Struct, frozen=True, kw_only=True):
     writable: tuple[str, ...] = ()  # folders outside cwd that its commands may write
     checkout: str | None = None  # the user's own, which holds their local agent settings
     trusted: bool = True  # false for a stranger's request
-    confine: Confine | None = None  # for such a request, wraps an agent that has no sandbox
+    host: AgentHost | None = None  # gives its commands the workspace's home and services
 
     env: Mapping[str, str] = {}
     log: str | None = None  # a file for the agent's raw output
     process_dir: str | None = None  # a folder in which live processes are noted
     stop: threading.Event | None = None  # set it to end the call early
     on_activity: Callable[[str], None] | None = None  # one short line for each tool use
+
+    @property
+    def command_env(self) -> Mapping[str, str]:
+        """What a program with a sandbox of its own must set for each command that it runs."""
+        return self.host.command_variables(self.env) if self.host else self.env
 
     @property
     def converses(self) -> bool:

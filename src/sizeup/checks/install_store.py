@@ -204,12 +204,10 @@ class Store:
                     os.makedirs(os.path.dirname(f"{target}/{path}"), exist_ok=True)
                     remove(f"{target}/{path}")
                     os.rename(f"{source}/{path}", f"{target}/{path}")
-        self._slot.files.forget()
 
     def _take_out(self, paths: Collection[str]) -> None:
         for path in self._not_tracked(paths):
             self._slot.files.take_out(path)
-            self._slot.files.forget()
 
     def _not_tracked(self, paths: Collection[str]) -> list[str]:
         """A later commit may hold what an install once made."""

@@ -15,7 +15,8 @@ from sizeup.errors import SizeupError, UsageError
 from sizeup.text import duration, tail
 from sizeup.workspace.run_workspace import Workspace
 
-_CONFINED_TIMEOUT = 300
+_WHOLE_TIMEOUT = 300
+_IN_SANDBOX = "SIZEUP_PREVIEW_IS_CONFINED"
 SCREENS = {"desktop": "1280,900", "phone": "390,844"}
 _BROWSERS = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
 _FLAGS = (
@@ -65,17 +66,16 @@ def screenshots(
             stop.set()
 
 
-def confined_screenshots(
+def workspace_screenshots(
     command: str, url: str, workspace: Workspace, folder: str, process_dir: str | None = None
 ) -> list[str]:
-    """The same for a stranger's request. The browser joins the server in its sandbox."""
-    assert workspace.slot
+    """The same in a workspace. The browser joins the server and its services in the sandbox."""
     os.makedirs(folder, exist_ok=True)
-    place = workspace.slot.git_folder  # writable from inside, and no part of the work
-    with tempfile.TemporaryDirectory(dir=place, ignore_cleanup_errors=True) as made:
+    with tempfile.TemporaryDirectory(dir=workspace.scratch_dir, ignore_cleanup_errors=True) as made:
         argv = [sys.executable, "-I", "-m", __name__, command, url, made]
-        done = workspace.run(argv, timeout=_CONFINED_TIMEOUT, process_dir=process_dir)
-        pictures = [f"{os.path.realpath(place)}/{os.path.basename(made)}/{n}.png" for n in SCREENS]
+        env = {_IN_SANDBOX: "1"} if workspace.confined else {}
+        done = workspace.run(argv, env, timeout=_WHOLE_TIMEOUT, process_dir=process_dir)
+        pictures = [f"{made}/{name}.png" for name in SCREENS]
         # A link could lead to any file of the user's.
         if done.code or not all(os.path.realpath(p) == p and os.path.isfile(p) for p in pictures):
             raise SizeupError(tail(done.output.strip(), 700) or "No screenshot was taken.")
@@ -117,7 +117,9 @@ def _shoot(
     path = os.path.abspath(os.path.join(folder, f"{name}.png"))
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as profile:
         picture = os.path.join(profile, "picture.png")
-        argv = [browser, *_FLAGS, *(["--no-sandbox"] if os.geteuid() == 0 else [])]
+        # Its own sandbox does not start for root, nor inside ours on every system.
+        is_bare = os.geteuid() == 0 or _IN_SANDBOX in os.environ
+        argv = [browser, *_FLAGS, *(["--no-sandbox"] if is_bare else [])]
         argv += [f"--user-data-dir={profile}", f"--window-size={SCREENS[name]}"]
         argv += [f"--screenshot={picture}", url]
         # Chromium's socket lives in TMPDIR, and its path must be short.

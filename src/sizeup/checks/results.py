@@ -7,7 +7,7 @@ import shlex
 import tempfile
 import threading
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -81,7 +81,7 @@ def run(
     seen = reports.Reader(workspace.path, shape.folder, shape.tool)
     env = python_env.for_checks(workspace, shape.folder)
     # A sandbox has a temporary folder of its own.
-    place = workspace.path if workspace.confine else None
+    place = workspace.path if workspace.confined else None
     with tempfile.TemporaryDirectory(
         prefix=".report-", dir=place, ignore_cleanup_errors=True
     ) as asked:
@@ -90,7 +90,7 @@ def run(
         began = os.path.getmtime(marker.name)
         asks = _asks(shape, runner, workspace.path).replace("{}", shlex.quote(asked))
         command = check.command
-        if shape.locks and not workspace.confine:  # Its lock is in the temporary folder.
+        if shape.locks and not workspace.confined:  # Its lock is in the temporary folder.
             env["TMPDIR"] = asked
         if shape.joint is not None:
             command = _with_arguments(check, shape, asks, only, workspace.path)
@@ -98,7 +98,12 @@ def run(
             env["PYTEST_ADDOPTS"] = f"{os.environ.get('PYTEST_ADDOPTS', '')} {asks}"
         elif shape.tool == "react-scripts test":  # Nothing else keeps it from waiting for ever.
             env["CI"] = "true"
-        limits = {"timeout": timeout, "stop": stop, "process_dir": process_dir, "log": log}
+        limits: dict[str, Any] = {
+            "timeout": timeout,
+            "stop": stop,
+            "process_dir": process_dir,
+            "log": log,
+        }
         done = workspace.run(command, env, check.folder, on_line=seen.line, **limits)
         seen.read_reports(asked, runner, began)
 
@@ -179,7 +184,12 @@ def format_files(
     ]
     if not (check.fix and own):
         return False
-    limits = {"timeout": timeout, "stop": stop, "process_dir": process_dir, "log": log}
+    limits: dict[str, Any] = {
+        "timeout": timeout,
+        "stop": stop,
+        "process_dir": process_dir,
+        "log": log,
+    }
     env = python_env.for_checks(workspace, check.folder)
     return workspace.run(f"{check.fix} {shlex.join(own)}", env, check.folder, **limits).code == 0
 

@@ -79,7 +79,7 @@ def prepare(
     if workspace.slot:  # The dependencies of the user's own checkout are their business.
         workspace.env = hidden
         # Once a stranger's request has been worked on, an install runs what the agent wrote.
-        trusted = not workspace.exposed
+        trusted = False
         secrets = {name: os.environ.get(name, "") for name in hidden if trusted}
         installer = _Installer(workspace, tree, settings, secrets, process_dir, log, stop)
         for unit in _units(detector, settings, changed):
@@ -270,7 +270,7 @@ class _Installer:
         pool = os.path.dirname(self._slot.folder)
         for other in (f"{pool}/{name}" for name in sorted(os.listdir(pool))):
             if other != self._slot.folder and os.path.isdir(other):
-                if Slot(self._slot.repo, other).record.confined and not self._workspace.exposed:
+                if Slot(self._slot.repo, other).record.confined:
                     continue  # A stranger's code may have changed it unseen.
                 record = _load(other)
                 install = record.units.get(key)
@@ -306,6 +306,7 @@ class _Installer:
             command,
             env,
             folder if inside is None else inside,
+            downloads=inside is not None,
             timeout=self._settings.check_timeout,
             stop=self._stop,
             process_dir=self._process_dir,

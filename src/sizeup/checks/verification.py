@@ -127,7 +127,7 @@ def baseline(context: Context, workspace: Workspace, memory: Memory) -> None:
     checks.prepare(workspace, None)
     for check in checks.choose((), None):
         memory.baseline[str(check)] = checks.run(check, workspace, BEFORE)
-    workspace.disown(before)
+    workspace.restore(before)
 
 
 def run_checks(context: Context, workspace: Workspace, memory: Memory) -> Checked:
@@ -297,9 +297,9 @@ class _Verifier:
                     continue
                 said = f"{result.output}\nIt rewrote {objects.a_few(rewritten)}."
                 result = replace(result, passed=False, output=said)
-                workspace.disown(work)
+                workspace.restore(work)
             elif written and (tracked := sorted(self._paths(work).intersection(written))):
-                workspace.disown(work)  # The next check must see what is committed.
+                workspace.restore(work)  # The next check must see what is committed.
                 self.notes.append(
                     f"`{check}` rewrites {objects.a_few(tracked)}. That is not part of the change."
                 )
@@ -312,7 +312,7 @@ class _Verifier:
                     )
                 break
         if workspace.changes(work):
-            workspace.disown(work)
+            workspace.restore(work)
         return Checked(work, tuple(verdicts), ignored)
 
     def _paths(self, commit: str) -> set[str]:
@@ -323,7 +323,7 @@ class _Verifier:
         """Makes a formatter's edits to the change part of it. What else it wrote is left out."""
         workspace = self.workspace
         if self.context.here:
-            workspace.disown(work)
+            workspace.restore(work)
         else:
             tree = code_changes.with_paths(self.root, work, workspace.snapshot(), rewritten)
             workspace.restore(objects.internal_commit(self.root, tree, work, "Formatted"))

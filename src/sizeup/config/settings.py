@@ -14,6 +14,16 @@ class StageChoice(NamedTuple):
     effort: Effort | None = None
 
 
+class ServiceChoice(NamedTuple):
+    """Either a database's `image`, or the commands `start` and `ready`."""
+
+    image: str = ""
+    port: int = 0
+    start: str = ""
+    ready: str = ""
+    env: Mapping[str, str] = {}
+
+
 class Settings(NamedTuple):
     # Routing
     quick_mode_detection: Literal["auto", "always_quick", "always_full", "disabled"] = "auto"
@@ -28,6 +38,7 @@ class Settings(NamedTuple):
     agent_cmd: str | None = None
     acp_agents: Mapping[str, str] = {}
     allow: tuple[str, ...] = ()
+    confine: bool = True
     confine_strangers: bool = True
     confined_allow: tuple[str, ...] = ()  # host:NAME, env:NAME, read:PATH or write:PATH
     confined_agent_allow: tuple[str, ...] = ()  # the same, for an agent with no sandbox of its own
@@ -43,6 +54,7 @@ class Settings(NamedTuple):
     leave_to_ci: tuple[str, ...] = ()  # patterns for the jobs and steps that are not run here
     setup_secrets: tuple[str, ...] = ()  # variables that set-up gets, and agents and checks do not
     copy: tuple[str, ...] = ()
+    services: Mapping[str, ServiceChoice] = {}
     check_timeout: float = 1200
     preview_command: str | None = None
     preview_url: str | None = None
@@ -67,6 +79,7 @@ USER_ONLY = frozenset(
         "acp_agents",
         "allow",
         "unreadable",
+        "confine",
         "confine_strangers",
         "confined_allow",
         "confined_agent_allow",

@@ -4,7 +4,7 @@ import tomllib
 from collections.abc import Collection, Mapping
 from typing import Any, Literal, get_args, get_origin, get_type_hints
 
-from sizeup.config.settings import MAX_BYTES, USER_ONLY, Settings, StageChoice
+from sizeup.config.settings import MAX_BYTES, USER_ONLY, ServiceChoice, Settings, StageChoice
 from sizeup.errors import UsageError
 from sizeup.records import STAGES, Effort
 
@@ -67,6 +67,8 @@ def _value(name: str, value: Any, where: str) -> Any:
     origin = get_origin(kind)
     if name == "stages":
         return _stages(value, where)
+    if name == "services":
+        return _services(value, where)
     if origin is Literal:
         _known([str(value)], get_args(kind), "value", where)
     elif origin is tuple:
@@ -98,6 +100,24 @@ def _stages(table: Any, where: str) -> dict[str, StageChoice]:
         _expect(all(map(_is_text, row.values())), "tables of strings", row, where)
         _known([row["effort"]] if "effort" in row else [], get_args(Effort), "effort", where)
     return {stage: StageChoice(**row) for stage, row in table.items()}
+
+
+def _services(table: Any, where: str) -> dict[str, ServiceChoice]:
+    fits = isinstance(table, dict) and all(isinstance(row, dict) for row in table.values())
+    _expect(fits, "tables such as [services.db]", table, where)
+    for name, row in table.items():
+        _known(row, ServiceChoice._fields, "setting", where)
+        texts = {key for key in ("image", "start", "ready") if key in row}
+        fits = texts in ({"image"}, {"start", "ready"}) and all(_is_text(row[k]) for k in texts)
+        _expect(
+            fits, "a table with `image`, or with `start` and `ready`", row, f"{name} of {where}"
+        )
+        port, env = row.get("port", 1), row.get("env", {})
+        fits = type(port) is int and 0 < port < 65536
+        _expect(fits, "a number from 1 to 65535", port, f"The port of {name} of {where}")
+        fits = isinstance(env, dict) and all(isinstance(value, str) for value in env.values())
+        _expect(fits, "a table of strings", env, f"The env of {name} of {where}")
+    return {name: ServiceChoice(**row) for name, row in table.items()}
 
 
 def _is_text(value: object) -> bool:

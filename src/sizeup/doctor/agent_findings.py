@@ -18,7 +18,7 @@ from sizeup.hook import installer as hook_settings
 from sizeup.hook.installer import TARGETS
 from sizeup.records import SKILL_STAGES, STAGES
 from sizeup.text import one_line
-from sizeup.workspace import confinement
+from sizeup.workspace.machine import sandbox_tool
 
 State = Literal["ok", "note", "problem"]
 _VERSION_SECONDS = 30
@@ -90,7 +90,7 @@ def set_up(settings: Settings, root: str | None) -> Iterator[Finding]:
 
 
 def sandboxes(settings: Settings) -> Iterator[Finding]:
-    """Each agent's own sandbox, and the one in which a stranger's request runs."""
+    """Each agent's own sandbox, and the one in which the project's commands run."""
     stages = SKILL_STAGES if _has_agents(settings) else ()
     for able in dict.fromkeys(choose.abilities(settings, stage) for stage in stages):
         if able.sandboxed:
@@ -98,21 +98,24 @@ def sandboxes(settings: Settings) -> Iterator[Finding]:
         elif able.agent != "command":  # the user's own program sets its own bounds
             remedy = able.install or "Claude Code and Codex have one."
             yield Finding("sandbox", f"{able.agent}: none. {able.why_not}", remedy, "note")
-    yield _strangers_sandbox(settings)
-
-
-def _strangers_sandbox(settings: Settings) -> Finding:
-    who = "strangers' requests"
+    yield _commands_sandbox(settings)
     if not settings.confine_strangers:
-        return Finding("sandbox", f"{who}: not confined", "Remove confine_strangers.", "note")
+        found = "strangers' requests: run as your own"
+        yield Finding("sandbox", found, "Remove confine_strangers.", "note")
+
+
+def _commands_sandbox(settings: Settings) -> Finding:
+    who = "set-up, checks and hooks"
     try:
-        tool = confinement.find_tool()
+        tool = sandbox_tool.find()
     except SizeupError as error:
-        return Finding("sandbox", f"{who}: refused. {error.cause}", error.remedy, "note")
-    if tool.name == "srt":
-        return Finding("sandbox", f"{who}: srt, {tool.path}")
-    remedy = f"To let package indexes through, run `{confinement.INSTALL}`."
-    return Finding("sandbox", f"{who}: bubblewrap, with no network", remedy, "note")
+        found = f"{who}: none, so they run as you, one round at a time. {error.cause}"
+        refused = " Strangers' requests are refused." if settings.confine_strangers else ""
+        return Finding("sandbox", found + refused, error.remedy, "note")
+    if not settings.confine:
+        found = f"{who}: not confined on your own requests"
+        return Finding("sandbox", found, "Remove the setting `confine`.", "note")
+    return Finding("sandbox", f"{who}: {tool.name}, {tool.path}")
 
 
 def _has_agents(settings: Settings) -> bool:

@@ -21,7 +21,6 @@ from sizeup.pipeline.state import Thread
 from sizeup.pipeline.turn_guidance import TurnGuidance
 from sizeup.records import Effort
 from sizeup.text import tail
-from sizeup.workspace import confinement
 from sizeup.workspace.run_workspace import Workspace
 
 T = TypeVar("T")
@@ -132,8 +131,7 @@ def _send(run: Run, turn: Turn) -> Reply:
     )
     meter = metered.Meter(record, run.controls.gate, turn.peers, admitted)
     try:
-        with (turn.workspace or run.workspace).lent():
-            reply = metered.call(run.settings, call, meter, turn.label)
+        reply = metered.call(run.settings, call, meter, turn.label)
     except Paused:  # by a shared limit, before the call was made
         with run.lock:
             state.usage.calls -= 1
@@ -171,7 +169,7 @@ def _describe(run: Run, turn: Turn) -> Call:
         writable=workspace.writable,
         checkout=run.repo.checkout,
         trusted=state.trusted,
-        confine=confinement.for_agent(workspace, (*attached, *turn.images)),
+        host=workspace.agent_host,
         env=workspace.env,
         process_dir=run.folder.process_dir,
         stop=turn.stop or run.controls.stop,

@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -18,7 +18,7 @@ from sizeup.pipeline.run_folder import Folder
 from sizeup.pipeline.state import State
 from sizeup.skills import plan as skill_plans
 from sizeup.text import one_line
-from sizeup.workspace import confinement, run_refs
+from sizeup.workspace import run_refs
 from sizeup.workspace.git import Repo
 from sizeup.workspace.run_workspace import Workspace
 
@@ -125,15 +125,7 @@ class Run:
     def _open(self, head: str, **place: Any) -> Workspace:
         state = self.state
         place["for_stranger"] = not state.trusted and self.settings.confine_strangers
-        workspace = Workspace.open(
-            self.repo, self.settings, state.id, state.start, head, lends=True, **place
-        )
-        with ExitStack() as opened:
-            opened.enter_context(workspace)
-            if not state.trusted:
-                confinement.confine(workspace, self.settings)
-            opened.pop_all()
-        return workspace
+        return Workspace.open(self.repo, self.settings, state.id, state.start, head, **place)
 
     def prepare(self, workspace: Workspace) -> None:
         self.tell(Event(kind="activity", stage="set-up", text="preparing the workspace"))

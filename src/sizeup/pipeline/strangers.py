@@ -4,9 +4,10 @@ from sizeup.agents import choose
 from sizeup.config import Settings
 from sizeup.errors import SizeupError, UsageError
 from sizeup.records import SKILL_STAGES
-from sizeup.workspace import confinement
+from sizeup.workspace.machine import sandbox_tool
 
 _WHY = "A stranger wrote some of this request, so it runs only in a sandbox."
+_WAIVER = "To run it as your own, put confine_strangers = false in your own config.toml."
 
 
 def require_sandbox(settings: Settings, *, here: bool = False) -> None:
@@ -17,15 +18,11 @@ def require_sandbox(settings: Settings, *, here: bool = False) -> None:
         remedy = "Run it without --here, and take the work with `sizeup apply`."
         raise UsageError(f"{_WHY} That keeps it out of your checkout.", remedy)
     try:
-        tool = confinement.find_tool()
+        sandbox_tool.find()
     except SizeupError as error:
-        raise UsageError(f"{_WHY} {error.cause}", f"{error.remedy} {confinement.WAIVER}") from None
-    hosts = any(entry.startswith("host:") for entry in settings.confined_agent_allow)
-    if hosts and tool.name == "srt":
+        raise UsageError(f"{_WHY} {error.cause}", f"{error.remedy} {_WAIVER}") from None
+    if any(entry.startswith("host:") for entry in settings.confined_agent_allow):
         return
-    if hosts:
-        cause = f"{_WHY} Bubblewrap alone lets through no host of confined_agent_allow."
-        raise UsageError(cause, f"Run `{confinement.INSTALL}`.")
     for stage in SKILL_STAGES:
         able = choose.abilities(settings, stage)
         if not able.sandboxed and able.agent != "command":  # which may need no model

@@ -10,7 +10,7 @@ from sizeup.pipeline import finished_runs
 from sizeup.pipeline.controls import Controls, Event
 from sizeup.pipeline.run import Run
 from sizeup.workspace.git import Repo
-from sizeup.workspace.run_workspace import Command, Workspace
+from sizeup.workspace.run_workspace import Workspace
 
 
 def try_out(
@@ -46,13 +46,13 @@ def on_our_terminal(
     argv = [*(["/bin/sh", "-c"] if len(command) == 1 else []), *command]
     cwd = os.path.join(workspace.path, inside)
     cwd = cwd if os.path.isdir(cwd) else workspace.path
-    line: Command = argv or [os.environ.get("SHELL") or "/bin/sh"]
-    env = child_env({**workspace.env, "PWD": cwd})
-    if workspace.confine and not (as_user and run.state.trusted):
-        line, env = workspace.confine(line, env)
+    line = argv or [os.environ.get("SHELL") or "/bin/sh"]
     try:
-        with workspace.lent():
-            code = process.on_terminal(line, cwd=cwd, env=env, process_dir=run.folder.process_dir)
+        if as_user and not workspace.for_stranger:
+            env, process_dir = child_env({**workspace.env, "PWD": cwd}), run.folder.process_dir
+            code = process.on_terminal(line, cwd=cwd, env=env, process_dir=process_dir)
+        else:
+            code = workspace.run_on_terminal(line, os.path.relpath(cwd, workspace.path))
     except (FileNotFoundError, PermissionError) as error:
         raise UsageError(f"Cannot run {line[0]}: {error.strerror}.", "Check its name.") from error
     return code if code >= 0 else 128 - code

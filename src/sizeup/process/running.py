@@ -8,7 +8,7 @@ import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
-from typing import IO, Literal, NamedTuple
+from typing import IO, Literal, NamedTuple, Protocol
 
 from sizeup.environment import child_env
 from sizeup.process import output
@@ -28,6 +28,33 @@ class Exit(NamedTuple):
     seconds: float
 
 
+class Child(Protocol):
+    """What `run` needs of a process that has been started."""
+
+    pid: int
+    stdin: IO[bytes] | None
+    stdout: IO[bytes] | None
+    stderr: IO[bytes] | None
+
+    @property
+    def returncode(self) -> int | None: ...
+
+    def wait(self) -> int: ...
+
+
+# Takes the words, the folder, the variables, and `stdin` and `stderr` as Popen does.
+Start = Callable[[Sequence[str], str, Mapping[str, str], int, int], Child]
+
+
+def _start_here(
+    argv: Sequence[str], cwd: str, env: Mapping[str, str], stdin: int, stderr: int
+) -> Child:
+    pipe = subprocess.PIPE
+    return subprocess.Popen(
+        argv, cwd=cwd, env=env, stdin=stdin, stdout=pipe, stderr=stderr, start_new_session=True
+    )
+
+
 def run(
     command: str | Sequence[str],
     *,
@@ -41,6 +68,8 @@ def run(
     on_line: Callable[[str], object] | None = None,
     on_text: Callable[[str], object] | None = None,
     split: bool = False,
+    start: Start = _start_here,
+    leftovers: ExitStack | None = None,
 ) -> Exit:
     """Runs a shell line or an argument list. However this ends, so has all that it started.
 
@@ -49,6 +78,7 @@ def run(
     in a bare line feed, and so costs little however much is printed. Both outputs are read as
     one, unless `split` gives stdout to the callbacks and stderr to `output`.
     `process_dir` is the folder in which `reap` finds the processes, should we be killed.
+    Given `leftovers`, what a command that exits leaves running is ended only when that closes.
     """
     began = time.monotonic()
     if stop and stop.is_set():
@@ -56,17 +86,15 @@ def run(
     with ExitStack() as stack:
         lines = output.Lines(on_line, on_text) if on_line or on_text else None
         pipes = _Pipes(stack, log, lines)
-        tree = Tree(process_dir)
+        tree, stays = Tree(process_dir), False
         try:
             try:
-                child = subprocess.Popen(
+                child = start(
                     ["/bin/sh", "-c", command] if isinstance(command, str) else command,
-                    cwd=cwd,
-                    env=tree.mark(child_env() if env is None else env),
-                    stdin=stdin if isinstance(stdin, int) else subprocess.PIPE,
-                    stdout=subprocess.PIPE,
-                    stderr=subprocess.PIPE if split else subprocess.STDOUT,
-                    start_new_session=True,
+                    cwd,
+                    tree.mark(child_env() if env is None else env),
+                    stdin if isinstance(stdin, int) else subprocess.PIPE,
+                    subprocess.PIPE if split else subprocess.STDOUT,
                 )
             except OSError as error:
                 if error.filename in (None, cwd):
@@ -78,12 +106,18 @@ def run(
             )
             pipes.attach(child, stdin)
             ended = pipes.watch(began + timeout, stop)
+            if leftovers and ended == "exit":
+                leftovers.callback(tree.end, time.sleep)
+                stays = True
         except BaseException:
             pipes.lines = None  # the callback may be what raised
             raise
         finally:
-            tree.end(pipes.pause)
+            if not stays:
+                tree.end(pipes.pause)
         pipes.finish()
+        if stays:
+            pipes.discard_the_rest()
     text = bytes(pipes.tail).decode(errors="replace")
     code = -1 if child.returncode is None else child.returncode
     return Exit(code, text, pipes.cut_short or ended, time.monotonic() - began)
@@ -146,7 +180,7 @@ class _Pipes:
         lines = self.lines.count if self.lines else 0
         return "flood" if self._size > output.MAX_BYTES or lines > output.MAX_LINES else None
 
-    def attach(self, child: "subprocess.Popen[bytes]", stdin: str | int) -> None:
+    def attach(self, child: Child, stdin: str | int) -> None:
         self._child = child
         exited, signal = os.pipe()
         threading.Thread(target=_announce_exit, args=(child, signal), daemon=True).start()
@@ -178,6 +212,12 @@ class _Pipes:
         self._drain(_LINGER)
         if self.lines:
             self.lines.finish()
+
+    def discard_the_rest(self) -> None:
+        """A server in the background would block on a full pipe, and die of a closed one."""
+        for key in self._selector.get_map().values():
+            if key.events == selectors.EVENT_READ:
+                threading.Thread(target=_discard, args=(os.dup(key.fd),), daemon=True).start()
 
     def _drain(self, seconds: float) -> None:
         deadline = time.monotonic() + seconds
@@ -223,6 +263,13 @@ class _Pipes:
         return bool(chunk)
 
 
-def _announce_exit(child: "subprocess.Popen[bytes]", signal: int) -> None:
+def _discard(pipe: int) -> None:
+    os.set_blocking(pipe, True)
+    while os.read(pipe, _CHUNK):
+        continue
+    os.close(pipe)
+
+
+def _announce_exit(child: Child, signal: int) -> None:
     child.wait()
     os.close(signal)

@@ -29,7 +29,7 @@ from sizeup.request import Request
 from sizeup.trial import leftovers
 from sizeup.trial.arms import Arm
 from sizeup.trial.past_changes import PastChange
-from sizeup.workspace import confinement, objects, pool
+from sizeup.workspace import objects, pool
 from sizeup.workspace.files import remove
 from sizeup.workspace.git import Repo, discover, git_bytes
 from sizeup.workspace.git_directory import isolated_clone
@@ -200,14 +200,14 @@ def _with_plain_agent(
             writable=workspace.writable,
             checkout=clone.checkout,
             trusted=request.trusted,
-            confine=confinement.for_agent(workspace, ()),
+            host=workspace.agent_host,
             env=workspace.env,
             process_dir=run.folder.process_dir,
             stop=stop,
         )
         for _ in range(scheduler.MAX_RESUMES + 1):
             workspace.restore(base)
-            with Ticket(limits, stop) as ticket, workspace.lent():
+            with Ticket(limits, stop) as ticket:
                 reply = metered.call(settings, call, metered.Meter(lambda _: None, ticket))
             if not (reply.failure and reply.failure.kind == "limit"):
                 break

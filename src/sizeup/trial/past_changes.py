@@ -21,7 +21,7 @@ from sizeup.file_kinds import is_source
 from sizeup.pipeline.prompt_text import fenced
 from sizeup.sanitize import visible
 from sizeup.text import head, one_line, template
-from sizeup.workspace import confinement, objects, run_refs
+from sizeup.workspace import objects, run_refs
 from sizeup.workspace.git import Repo, git, resolve
 from sizeup.workspace.run_workspace import Workspace
 from sizeup.workspace.start import Start
@@ -226,7 +226,6 @@ class Examiner:
             for_stranger=not trusted and settings.confine_strangers,
         ) as workspace:
             if not trusted:  # The base is set up as in a run, and the attempt is confined.
-                confinement.confine(workspace, settings)
                 setup.prepare(workspace, settings, process_dir, None, self.stop)
                 workspace.restore(commit)
             workspace.put_aside_ignored()
@@ -249,7 +248,7 @@ class Examiner:
                     raise errors.interrupted()
                 if check.kind == "test":
                     found.append(result)
-            copied = workspace.slot.record.copied if workspace.slot else ()
+            copied = workspace.slot.record.copied
             return _TestRun(found, tuple(checks), copied)
 
 

@@ -11,6 +11,7 @@ import threading
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from sizeup import process
 from sizeup.environment import child_env
@@ -26,7 +27,6 @@ TIMEOUT = 300.0
 _BEFORE_COMMIT = ("pre-commit", "prepare-commit-msg", "commit-msg")
 
 # Makes a line of commits again. Returns what stands for each of them.
-Rewrite = Callable[[list[str]], list[str]]
 
 
 class CommitRefused(SizeupError):
@@ -218,9 +218,7 @@ class Hooks:
         watcher = threading.Thread(target=watch)
         watcher.start()
         try:
-            # A session's leader takes the first terminal that it opens as its own.
-            opener = ["sh", "-c", 'exec "$@" <>"$0"', os.ttyname(theirs)]
-            done = self._start([*opener, *command], env, stop=over)
+            done = self._start(command, env, stop=over, stdin=theirs)
             unusable = "/dev/tty" in done.output or os.ttyname(theirs) in done.output
             return None if was_read() or (done.code and unusable) else done
         finally:
@@ -229,11 +227,9 @@ class Hooks:
             os.close(ours)
             os.close(theirs)
 
-    def _start(
-        self, command: list[str], env: Mapping[str, str], stop: threading.Event | None = None
-    ) -> process.Exit:
+    def _start(self, command: list[str], env: Mapping[str, str], **given: Any) -> process.Exit:
         quiet = {"GIT_EDITOR": ":", "GIT_TERMINAL_PROMPT": "0"}
-        return self._run(command, {**env, **quiet}, stop=stop, **self._limits)
+        return self._run(command, {**env, **quiet}, **given, **self._limits)
 
 
 def _command(hook: str, *args: str) -> list[str]:

@@ -9,7 +9,6 @@ import shutil
 import stat
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 
 from sizeup.workspace import artifacts, objects, run_refs
 from sizeup.workspace.git import GitError, Repo
@@ -81,14 +80,6 @@ def remove(path: str) -> None:
         shutil.rmtree(path)
 
 
-@dataclass
-class _Known:
-    """What has been seen since the files were last written."""
-
-    dirty: list[str] | None = None
-    tree: str | None = None
-
-
 class Files:
     """`path` as the git directory of `repo` sees it. No git directory inside `path` is used."""
 
@@ -101,16 +92,13 @@ class Files:
     ) -> None:
         self.settings: list[str] = []  # git's options, for every call
         self.env: Mapping[str, str] = {}  # and its variables
-        self._remembers = False
         self._writers: list[None] = []
-        self._known = _Known()
         self.held_back: list[str] = []  # what the last `dirty` found, but kept out
         self.others: list[str] = []  # all that it found untracked; a folder ends in a slash
         self.repo = repo
         self.path = path
         self.index = index
         self.left_out = set(left_out)  # untracked paths that are not the run's work
-        self.foreign: dict[str, str] = {}  # edits that are not its work, while their `mark` holds
 
     def git(
         self, *args: str, index: str | None = None, stdin: str = "", env: Mapping[str, str] = {}
@@ -128,31 +116,15 @@ class Files:
         try:
             yield
         finally:
-            self.forget()
             self._writers.pop()
 
     @property
     def is_being_written(self) -> bool:
         return bool(self._writers)
 
-    def forget(self) -> None:
-        self._known = _Known()
-
-    def remember(self, *, clean: bool = False) -> None:
-        """Keeps each scan until the next `writing`. `clean` files were just checked out."""
-        self._remembers = True
-        if clean:
-            self._known, self.others = _Known([]), []
-
-    def _cached_scan(self) -> _Known:
-        return self._known if self._remembers and not self._writers else _Known()
-
     def dirty(self) -> list[str]:
         """The paths that differ from the index."""
-        known = self._cached_scan()
-        if known.dirty is None:
-            known.dirty = self.scan()
-        return list(known.dirty)
+        return self.scan()
 
     def holds_back_new(self, path: str) -> bool:
         """Whether a new file stays out of every commit, though git does not ignore it."""
@@ -180,8 +152,7 @@ class Files:
             elif not artifacts.is_placeholder(self.path, path):
                 new.append(path)
         self.held_back = [*filter(self.holds_back_new, new), *filter(self.holds_back_edit, paths)]
-        others = {path for path, was in self.foreign.items() if self.mark(path) == was}
-        return sorted({*paths, *new}.difference(others, self.held_back))
+        return sorted({*paths, *new}.difference(self.held_back))
 
     def mark(self, path: str) -> str:
         return mark(f"{self.path}/{path}")
@@ -217,13 +188,8 @@ class Files:
 
     def tree(self, dirty: Collection[str] | None = None) -> str:
         """The index's tree with the present state of `dirty`, or of all that is."""
-        paths, known = sorted(self.dirty() if dirty is None else dirty), self._cached_scan()
-        if paths != known.dirty:
-            known = _Known()
-        if known.tree is None:
-            with self.scratch() as index:
-                known.tree = self.stage(index, paths)
-        return known.tree
+        with self.scratch() as index:
+            return self.stage(index, sorted(self.dirty() if dirty is None else dirty))
 
     def track(self, commit: str, *, check_out: bool = False, since: str | None = None) -> None:
         """Makes `commit` what the files are compared with.

@@ -22,8 +22,8 @@ from sizeup.environment import cache_dir, child_env, config_dir
 
 
 class Answers(msgspec.Struct, frozen=True):
-    hosts: tuple[str, ...]
-    caches: tuple[str, ...]
+    hosts: tuple[str, ...]  # of the package indexes, sorted
+    caches: tuple[str, ...]  # some may not exist
 
 
 class _Question(NamedTuple):

@@ -85,7 +85,6 @@ class Slot:
         self.files.left_out = {*self.record.outputs, *self.record.copied}
         self.files.copied = self.record.copied
         self.files.settings = self._git_options(self.repo, self._config)
-        self.files.forget()
 
     def _git_options(self, repo: Repo, config: Config) -> list[str]:
         options = git_settings.filters_in_checkout(repo, config, for_stranger=self.record.confined)
@@ -329,7 +328,7 @@ def claim(
     except OSError as error:
         raise SizeupError(
             f"Cannot keep worktrees in {home}: {error.strerror}.",
-            "Point XDG_DATA_HOME at a writable folder, or use --here.",
+            "Point XDG_DATA_HOME at a writable folder.",
         ) from error
     with guard(repo):
         record_files.save(repo.state("pool.json"), Origin(_birthplace(repo)))

@@ -28,12 +28,6 @@ class Journal(msgspec.Struct, frozen=True):
     commit: str | None = None  # Once HEAD is here, recovery finishes instead of undoing.
 
 
-def replace_files(files: Files, tree: str) -> None:
-    """Makes the user's files those of `tree`, keeping what git does not see in them."""
-    with turn(files.repo), replacing(files, files.tree(), tree, resolve(files.path)):
-        pass
-
-
 def recover(repo: Repo) -> None:
     """Finishes or undoes an apply that was killed in this checkout, if there is one."""
     if os.path.exists(_journal_folder(users_files(repo))):

@@ -1,11 +1,11 @@
-"""What a sandbox lets the project's code reach, and what it hides."""
+"""Which files a sandbox shows to the project's code, and which it hides."""
 
 import glob
 import os
 import re
 import stat
 import sys
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -13,154 +13,90 @@ from typing import NamedTuple
 from sizeup import config
 from sizeup.config import agent_command
 from sizeup.config.settings import Settings
-from sizeup.environment import SECRETS, cache_dir, config_dir, data_dir
+from sizeup.environment import cache_dir, config_dir, data_dir
 from sizeup.errors import UsageError
-from sizeup.workspace import git_directory, package_tools
+from sizeup.workspace import artifacts, git_directory, git_settings
 from sizeup.workspace.git import Repo
+from sizeup.workspace.machine import user_home, variables
 
-_HOME_SECRETS = (
-    ".ssh", ".gnupg", ".aws", ".azure", ".kube", ".docker/config.json", ".netrc", ".pypirc",
-    ".git-credentials", ".pgpass", ".vault-token", ".password-store", ".terraform.d",
-    ".cargo/credentials", ".cargo/credentials.toml", ".gem/credentials", ".local/share/keyrings",
-    ".local/share/uv/credentials", ".local/share/gem/credentials", ".composer/auth.json",
-    "Library/Keychains",
-)  # fmt: skip
-_CONFIG_SECRETS = (
-    "gh", "glab-cli", "hub", "gcloud", "git/credentials", "op", "sops", "rclone",
-    "composer/auth.json", "pypoetry/auth.toml",
-)  # fmt: skip
-# Tools need these, so they are secrets only if they hold a password.
-_TOOL_SETTINGS = (
-    ".gitconfig", ".config/git/config", ".config/git/ignore", ".npmrc", ".yarnrc", ".yarnrc.yml",
-    ".config/pip/pip.conf", ".pip/pip.conf", ".config/uv/uv.toml", ".config/go/env", ".gemrc",
-    ".cargo/config.toml", ".m2/settings.xml", ".gradle/gradle.properties", ".bundle/config",
-    ".tool-versions", ".config/mise/config.toml",
-)  # fmt: skip
-# What programs in the home folder load from beyond their own prefix.
-_TOOLCHAINS = (
-    ".rustup", ".pyenv", ".nvm", ".asdf", ".sdkman", ".rbenv", ".volta", ".gem", ".local/lib",
-    ".local/share/uv", ".local/share/mise", ".local/share/fnm", ".local/share/gem",
-    ".local/share/virtualenvs", ".virtualenvs", ".cache/pre-commit", ".cache/node",
-    ".cache/ms-playwright", ".cache/pypoetry/virtualenvs", ".cargo/registry", ".cargo/git",
-    "go/pkg/mod", ".m2/repository", ".nuget/packages",
-)  # fmt: skip
 # Where people keep their own files, and where services listen.
 _PRIVATE = (
     "/home", "/root", "/Users", "/Volumes", "/mnt", "/media", "/srv", "/run", "/tmp", "/var/tmp",
     "/var/folders", "/etc/shadow", "/etc/ssh", "/etc/ssl/private",
 )  # fmt: skip
-_SECRET_NAME = re.compile(
-    r"TOKEN(?!IZER|S)|SECRET|PASSW(?:OR)?D|PASSPHRASE|CREDENTIAL|API_?KEY|_KEY(?:_|$)|_PAT$|_AUTH$"
-    r"|AUTH_SOCK|WEBHOOK|_DSN$",
-    re.IGNORECASE,
-)
-_PASSWORD = re.compile(
-    r"https?://[^/\s@]+@|://[^/\s@:]*:[^/\s@]+@|_auth|token|passw|secret|authorization"
-    r"|^BUNDLE_\w+__\w+: \S+:",
-    re.IGNORECASE | re.MULTILINE,
-)
-_LOGIN_IN_ADDRESS = re.compile(r"https?://[^/\s@]+@|://[^/\s@:]*:[^/\s@]+@")
-_PLAIN_NAME = re.compile(
-    r"(?:PATH|HOME|USER|LOGNAME|SHELL|TERM|COLORTERM|NO_COLOR|LANG|LANGUAGE|TZ|CI|PWD|VIRTUAL_ENV"
-    r"|(?:LC|XDG|PIP|UV|CONDA|PYENV|NODE|NVM|NPM_CONFIG|YARN|PNPM|COREPACK|VOLTA|ASDF|MISE|CARGO"
-    r"|RUSTUP|GEM|RBENV|JAVA|MAVEN|GRADLE|DOTNET|SSL_CERT|GIT_AUTHOR|GIT_COMMITTER)_\w+|PYTHON\w+"
-    r"|GO(?:PATH|ROOT|PROXY|FLAGS|MODCACHE|TOOLCHAIN|PRIVATE)|\w+_CA_BUNDLE|LD_LIBRARY_PATH"
-    r"|GIT_CONFIG_NOSYSTEM|SIZEUP_TREES)",
-    re.IGNORECASE,
-)
-PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
-
-
-class Reach(NamedTuple):
-    caches: tuple[str, ...]  # the tools' caches, which a trusted run may write
-    hosts: tuple[str, ...]  # the package indexes that the user's tools are set to
-    secrets: tuple[str, ...]  # files and folders that may not be read
-    secret_variables: tuple[str, ...]
+_MIXED_FOLDERS = (".local", ".local/share", ".local/state", ".config", ".cache")
+_MAX_DEPTH = 3  # at which the checkout is searched for installed packages
 
 
 class View(NamedTuple):
-    """The files that a stranger's code sees: all but `hidden`, in which only `readable` show."""
+    """The files that commands see: all but `hidden`, in which only `readable` show."""
 
-    hidden: tuple[str, ...]
-    readable: tuple[str, ...]
+    hidden: tuple[str, ...] = ()
+    readable: tuple[str, ...] = ()
+    private: tuple[str, ...] = ()  # no folder that holds one of these may show whole
+    checkout: str = ""
 
+    def hides(self, path: str) -> bool:
+        is_shown = any(holds(folder, path) for folder in self.readable)
+        return not is_shown and any(holds(folder, path) for folder in self.hidden)
 
-def reach(settings: Settings, root: str) -> Reach:
-    """The bounds for work on the checkout `root`. Each part is sorted, and every path exists."""
-    tools = package_tools.ask(root)
-    return Reach(
-        caches=tuple(filter(os.path.isdir, tools.caches)),
-        hosts=tools.hosts,
-        secrets=_secrets(),
-        secret_variables=_secret_variables(settings),
-    )
+    def is_too_wide(self, folder: str) -> bool:
+        return any(holds(folder, path) for path in self.private)
 
 
-def view(settings: Settings, repo: Repo, also: Iterable[str] = ()) -> View:
+def view(
+    settings: Settings,
+    repo: Repo,
+    also: Iterable[str] = (),
+    *,
+    trusted: bool = False,
+    siblings: Collection[str] = (),
+) -> View:
     """Hides the home folder and the checkout whole, since no list names all that is private.
 
-    What shows again is the user's programs and installed packages, and the paths in `also`.
+    What shows again is the user's programs and installed packages, and the paths in `also`. On
+    their own request, so do `siblings` of the checkout and what their ordinary variables name.
     """
-    home = os.path.expanduser("~")
-    own = _real([home, repo.root, repo.common_dir, data_dir(), config_dir(), cache_dir()])
-    secrets = _real(_secrets())
-    hidden = _outermost(_real([*own, *secrets, *_PRIVATE, os.environ.get("TMPDIR", "")]) - {"/"})
-    wanted = [os.path.join(home, name) for name in (*_TOOL_SETTINGS, *_TOOLCHAINS)]
-    wanted += [*_programs(settings, repo.root, hidden), *_borrowed(repo)]
-    too_wide = {*own, *_real(f"{home}/{name}" for name in (".local", ".config", ".cache"))}
+    own = _real([user_home.folder(), repo.root, repo.common_dir])
+    own |= _real([data_dir(), config_dir(), cache_dir()])
+    unreadable = (os.path.join(repo.root, os.path.expanduser(p)) for p in settings.unreadable)
+    secrets = _real([*user_home.secret_paths(), *unreadable, *_secrets_in(siblings)])
+    roots = _real([*_PRIVATE, os.environ.get("TMPDIR", "")]) - {"/"}
+    hidden = _outermost({*own, *secrets, *roots} - {"/"})
+    mixed = _real(map(user_home.real_path, _MIXED_FOLDERS))
+    whole = View(hidden, (), tuple({*own, *mixed, *_real(_PRIVATE)}), repo.root)
+
+    names = (*user_home.TOOLCHAINS, *user_home.INSTALLED, *user_home.CACHES)
+    wanted = [*map(user_home.real_path, names), *user_home.named_paths(), *siblings]
+    wanted += [*_programs(settings, repo.root, hidden), *_borrowed(repo, trusted=trusted)]
+    if trusted:
+        ordinary = variables.in_sandbox(settings, (), trusted=True).values()
+        wanted += [path for value in ordinary for path in user_home.paths_in(value)]
+        wanted += _editable_sources(repo.root)
     # A link is named as well as its target, since the link itself may be in a hidden folder.
-    paths = {*_real(wanted), *(os.path.abspath(path) for path in wanted if os.path.exists(path))}
-    narrow = {path for path in paths if not any(_holds(path, wide) for wide in too_wide)}
-    shown = [part for path in _outermost(narrow) for part in _without(path, secrets)]
+    there = {os.path.normpath(path) for path in wanted if os.path.isabs(path)}
+    narrow = [p for p in there if os.path.exists(p) and not whole.is_too_wide(os.path.realpath(p))]
+    paths = _outermost({*narrow, *_real(narrow)})
+    shown = [part for path in paths for part in _without(path, secrets)]
     shown += filter(os.path.exists, also)
-    return View(hidden, tuple(p for p in shown if any(_holds(folder, p) for folder in hidden)))
+    return whole._replace(readable=tuple(filter(whole.hides, shown)))
 
 
-def sockets(hidden: Collection[str]) -> tuple[str, ...]:
-    """The host's listening sockets outside `hidden`, which a read-only mount would not close."""
+def sockets(seen: View) -> tuple[str, ...]:
+    """The user's listening sockets that are in view. A read-only mount would not close them."""
     found = []
     with suppress(OSError):
         listed = os.fsdecode(Path("/proc/net/unix").read_bytes())
         for path in sorted(_real(re.findall(r"(?m) \d+ (/.+)$", listed))):
-            if not any(_holds(folder, path) for folder in (*hidden, "/dev")):
-                found += [path] if stat.S_ISSOCK(os.stat(path).st_mode) else []
+            if not (seen.hides(path) or holds("/dev", path)):
+                with suppress(OSError):
+                    found += [path] if stat.S_ISSOCK(os.stat(path).st_mode) else []
     return tuple(found)
 
 
-def plain_variables(
-    env: Mapping[str, str], settings: Settings, also: Collection[str] = ()
-) -> dict[str, str]:
-    """What sizeup has set in `env`, the settings of well-known tools, and the names in `also`."""
-    secret = _secret_variables(settings)
-    return {
-        name: value
-        for name, value in env.items()
-        if name in also or (name not in secret and _is_plain(name, value))
-    }
-
-
-def _is_plain(name: str, value: str) -> bool:
-    ours = os.environ.get(name) != value
-    return bool(ours or _PLAIN_NAME.fullmatch(name)) and not _is_secret(name, value)
-
-
-def _is_secret(name: str, value: str) -> bool:
-    return bool(_SECRET_NAME.search(name) or _LOGIN_IN_ADDRESS.search(value))
-
-
-def _secrets() -> tuple[str, ...]:
-    home, programs = os.path.expanduser("~"), os.path.dirname(config_dir())
-    found = [os.path.join(home, name) for name in _HOME_SECRETS]
-    found += [os.path.join(programs, name) for name in _CONFIG_SECRETS]
-    for file in (Path(home, name) for name in _TOOL_SETTINGS):
-        with suppress(OSError):
-            found += [str(file)] if _PASSWORD.search(file.read_text(errors="replace")) else []
-    return tuple(sorted(filter(os.path.exists, found)))
-
-
-def _secret_variables(settings: Settings) -> tuple[str, ...]:
-    named = {*SECRETS, *settings.setup_secrets, settings.api_key_env}
-    return tuple(sorted(k for k, v in os.environ.items() if k in named or _is_secret(k, v)))
+def _secrets_in(folders: Iterable[str]) -> list[str]:
+    inside = (f"{folder}/{name}" for folder in folders for name in os.listdir(folder))
+    return [path for path in inside if artifacts.is_secret(path) or path.endswith("/.git")]
 
 
 def _programs(settings: Settings, root: str, hidden: Collection[str]) -> Iterator[str]:
@@ -169,20 +105,27 @@ def _programs(settings: Settings, root: str, hidden: Collection[str]) -> Iterato
     with suppress(UsageError):  # What the project's own file names must not widen the view.
         lines += _commands(settings) - (_commands(config.load(root)) - _commands(config.load(None)))
     files = [file.path for line in lines if line for file in agent_command.started(line)]
-    pythons = [f"{venv}/bin/python" for venv in (sys.prefix, *_in_checkout(root, "pyvenv.cfg"))]
+    pythons = [f"{venv}/bin/python" for venv in (sys.prefix, *_environments(root))]
     files += [path for path in pythons if Path(path).resolve().name.startswith(("python", "pypy"))]
     for folder in filter(os.path.isabs, os.get_exec_path()):
         yield from (folder, _prefix(f"{folder}/program"))
-        if os.path.isdir(folder) and any(_holds(place, folder) for place in hidden):
-            with suppress(OSError), os.scandir(folder) as entries:
-                files += [entry.path for entry in entries if entry.is_symlink()]
+        files += _links_into(folder, tuple(f"{place}/" for place in hidden))
     for file in filter(os.path.isabs, files):
         yield file if file.startswith(f"{root}/") and "/bin/" not in file else _prefix(file)
         if (target := os.path.realpath(file)) != file:
             yield _prefix(target)
-    yield str(Path(__file__).parents[1])
-    names = ("VIRTUAL_ENV", "CONDA_PREFIX", "JAVA_HOME", "GOROOT", "GOMODCACHE", "RUSTUP_HOME")
+    yield from (str(Path(__file__).parents[1]), sys.base_prefix)
+    names = ("VIRTUAL_ENV", "CONDA_PREFIX", "JAVA_HOME", "GOROOT")
     yield from (os.environ.get(name, "") for name in names)
+
+
+def _links_into(folder: str, places: tuple[str, ...]) -> list[str]:
+    """The targets of the links in `folder` that lead into one of `places`."""
+    with suppress(OSError), os.scandir(folder) as entries:
+        targets = (os.readlink(entry.path) for entry in entries if entry.is_symlink())
+        paths = (os.path.normpath(os.path.join(folder, target)) for target in targets)
+        return [path for path in paths if path.startswith(places)]
+    return []
 
 
 def _commands(settings: Settings) -> set[str | None]:
@@ -198,31 +141,44 @@ def _prefix(program: str) -> str:
     return os.path.dirname(folder) if os.path.basename(folder) in ("bin", "shims") else program
 
 
-def _borrowed(repo: Repo) -> Iterator[str]:
+def _borrowed(repo: Repo, *, trusted: bool) -> Iterator[str]:
     """What a workspace uses of the checkout: git's objects, the hooks and installed packages."""
-    yield from (f"{repo.common_dir}/objects", f"{repo.common_dir}/lfs")
-    for hook in git_directory.hook_files(repo, git_directory.read_config(repo)).values():
+    if trusted:  # A stranger's workspace has its own history, without the stash.
+        yield from (f"{repo.common_dir}/objects", f"{repo.common_dir}/lfs")
+        modules = glob.escape(f"{repo.common_dir}/modules")
+        for depth in range(1, 2 * _MAX_DEPTH):
+            yield from glob.glob(f"{modules}/{'*/' * depth}objects")
+        with suppress(OSError):
+            yield from Path(repo.common_dir, "objects/info/alternates").read_text().splitlines()
+    for hook in git_directory.hook_files(repo, git_settings.read_config(repo)).values():
         folder = os.path.dirname(hook)
         yield from (hook, os.path.dirname(folder) if folder.endswith("/_") else folder)  # husky
     if not os.path.islink(modules := f"{repo.root}/node_modules"):
         yield modules
 
 
-def _in_checkout(root: str, marker: str) -> list[str]:
-    """The folders near the top of the checkout that hold a file named `marker`."""
+def _environments(root: str) -> list[str]:
+    """The Python environments near the top of the checkout."""
     top = glob.escape(root)
-    patterns = (
-        f"{top}/{'*/' * depth}{last}/{marker}" for depth in range(3) for last in ("*", ".*")
-    )
-    return [os.path.dirname(file) for pattern in patterns for file in glob.glob(pattern)]
+    folders = (f"{top}/{'*/' * depth}{last}" for depth in range(_MAX_DEPTH) for last in ("*", ".*"))
+    return [os.path.dirname(file) for at in folders for file in glob.glob(f"{at}/pyvenv.cfg")]
+
+
+def _editable_sources(root: str) -> Iterator[str]:
+    """The folders outside the checkout that the user has installed with `pip install -e`."""
+    for environment in filter(None, (os.environ.get("VIRTUAL_ENV"), f"{root}/.venv")):
+        for file in Path(environment).glob("lib/*/site-packages/*.pth"):
+            with suppress(OSError):
+                lines = os.fsdecode(file.read_bytes()).splitlines()
+                yield from (line for line in lines if not holds(root, line))
 
 
 def _without(path: str, secrets: Collection[str]) -> Iterator[str]:
     """`path`, or if it holds a secret, all else in it."""
     real = os.path.realpath(path)
-    if any(_holds(secret, real) for secret in secrets):
+    if any(holds(secret, real) for secret in secrets):
         return
-    if any(_holds(real, secret) for secret in secrets):
+    if any(holds(real, secret) for secret in secrets):
         for name in sorted(os.listdir(path)):
             yield from _without(f"{path}/{name}", secrets)
     else:
@@ -238,5 +194,5 @@ def _outermost(paths: Collection[str]) -> tuple[str, ...]:
     return tuple(sorted(p for p in paths if not any(str(up) in paths for up in Path(p).parents)))
 
 
-def _holds(folder: str, path: str) -> bool:
+def holds(folder: str, path: str) -> bool:
     return path == folder or path.startswith(f"{folder.rstrip('/')}/")

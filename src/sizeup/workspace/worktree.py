@@ -10,7 +10,7 @@ import msgspec
 
 from sizeup import record_files
 from sizeup.workspace import artifacts, objects, pool, run_refs
-from sizeup.workspace.commits import Committer, Hooks, Rewrite
+from sizeup.workspace.commits import Committer, Hooks
 from sizeup.workspace.files import Work, is_inside, mark, remove
 from sizeup.workspace.git import Repo
 from sizeup.workspace.git_directory import BORROWED_REFS, GitDirectory, other_history
@@ -71,7 +71,6 @@ class Worktree:
                 f"The run does not see the submodule {objects.a_few(missing)}. "
                 "To give it that, run `git submodule update --init` in your checkout."
             )
-        self.is_fresh = saved in (None, head) and not os.path.exists(slot.shelf())
         slot.unshelve()
         aside = run_refs.ref(run_id, "aside/")
         self._tell_of_side_work(ref for ref in branch.refs if ref.startswith(aside))
@@ -80,13 +79,6 @@ class Worktree:
         with self.rewriting():
             self.copy(copy, private=not self.slot.record.confined)
             self._show(self.work.files.index)
-
-    def confine(self, copy: Sequence[str]) -> None:
-        """Takes out what a stranger must not read: git-crypt's keys, and files beyond `copy`."""
-        self.slot.note(confined=True)
-        self.copy(copy, private=False)
-        self._fill_submodules(check_out=False)
-        self._show(self.work.files.index)
 
     def copy(self, patterns: Sequence[str], *, private: bool = True) -> None:
         """Copies in what `patterns` name, and with `private` the user's other local files."""
@@ -152,7 +144,6 @@ class Worktree:
             own.build(self._branch.name, pin, files.index, for_stranger=self.slot.record.confined)
             if self.slot.record.confined or self.repo.stands_for:
                 own.stop_borrowing(pin)
-            self.slot.files.forget()
         return missing
 
     @contextmanager
@@ -195,11 +186,9 @@ class Worktree:
         self._advance(committer.create(tree, self.work.head, message), None)
         hooks.after_commit()
 
-    def rewritable(self, commits: list[str], paths: Collection[str]) -> list[str]:
-        return commits
-
-    def rewrite(self, rewrite: Rewrite, commits: list[str]) -> None:
-        self._advance(rewrite(commits)[-1], self.work.saved)
+    def replace_head(self, commit: str) -> None:
+        """Makes `commit` the head, after the run's commits have been rewritten."""
+        self._advance(commit, self.work.saved)
 
     def _advance(self, commit: str, saved: str | None) -> None:
         self.work.advance(commit, self._branch.at(commit) if self.branch else {}, saved)
@@ -208,9 +197,6 @@ class Worktree:
 
     def become(self, tree: str) -> None:
         self.work.files.become(tree)
-
-    def delivered_as(self, commit: str) -> str:
-        return commit
 
     def put_aside_ignored(self) -> list[str]:
         names = self._shelve(self.work.files.dirty())

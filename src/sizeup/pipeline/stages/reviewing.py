@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from sizeup import errors
 from sizeup.agents import choose
-from sizeup.checks.preview import confined_screenshots, screenshots
+from sizeup.checks.preview import workspace_screenshots
 from sizeup.errors import SizeupError
 from sizeup.file_kinds import is_frontend, is_source
 from sizeup.pipeline import calls, gaps, prompt_text, turn_guidance
@@ -230,12 +230,8 @@ def _screenshots(run: Run, workspace: Workspace) -> tuple[str, ...]:
     assert command and url
     folder = run.folder.file(f"screenshots/{run.state.review.fixes + 1}")
     try:
-        if workspace.confine:
-            process_dir = run.folder.process_dir
-            return tuple(confined_screenshots(command, url, workspace, folder, process_dir))
-        return tuple(
-            screenshots(command, url, workspace.path, workspace.env, folder, run.folder.process_dir)
-        )
+        process_dir = run.folder.process_dir
+        return tuple(workspace_screenshots(command, url, workspace, folder, process_dir))
     except SizeupError as error:
         run.note(f"The visual lens was skipped. {error}")
         return ()

@@ -1,0 +1,168 @@
+"""Lets an agent's commands use a workspace's home and services, as its checks do."""
+
+import os
+import shlex
+import stat
+import tempfile
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
+from functools import partial
+from typing import Any
+
+from sizeup import atomic, process
+from sizeup.config.settings import Settings
+from sizeup.workspace.files import remove
+from sizeup.workspace.git import discover
+from sizeup.workspace.machine import port_bridge, user_home, variables
+from sizeup.workspace.machine.allowances import allowances
+from sizeup.workspace.machine.bubblewrap import listening_ports, script_command
+from sizeup.workspace.machine.confinement import Confinement, Started
+from sizeup.workspace.machine.running_machine import Command, Life, Machine, as_words
+
+# What an agent's own sandbox sets for each command.
+_SET_BY_AGENTS = ("TMPDIR", "TMP", "TEMP", "PWD", "OLDPWD", "_", "BASH_ENV", "ZDOTDIR")
+
+
+class AgentHost:
+    """The first part is for a program with a sandbox of its own, to put in its settings."""
+
+    def __init__(
+        self, machine: Machine, writing: Callable[[], AbstractContextManager[None]] = nullcontext
+    ) -> None:
+        """`writing` wraps each turn."""
+        self._machine, self._writing = machine, writing
+        self._bridged: Life | None = None
+        self._lock = threading.Lock()
+
+    @property
+    def has_own_home(self) -> bool:
+        return self._machine.confinement is not None
+
+    @property
+    def confines_agent(self) -> bool:
+        """Whether a program with no sandbox of its own is put in ours."""
+        return not self._machine.trusted
+
+    @property
+    def writable(self) -> tuple[str, ...]:
+        if not (confinement := self._machine.confinement):
+            return ()
+        return confinement.folders.home, confinement.folders.scratch
+
+    def shell_folder(self) -> str:
+        """Holds `shell_file`. The agent can read it, but not write it."""
+        os.makedirs(folder := f"{self._machine.folder}/shell", exist_ok=True)
+        return folder
+
+    def shell_file(self) -> str:
+        """For a shell to read before each command. zsh finds it by this name, through ZDOTDIR."""
+        return f"{self.shell_folder()}/.zshenv"
+
+    def command_variables(self, given: Mapping[str, str]) -> dict[str, str]:
+        """What to set for each of the agent's commands, and not for the program itself."""
+        if not (confinement := self._machine.confinement):
+            return dict(given)
+        whole = confinement.inherited | confinement.home.variables(confinement.inherited, given)
+        return {k: v for k, v in whole.items() if k in given or os.environ.get(k) != v}
+
+    def hidden_variables(self, given: Mapping[str, str]) -> list[str]:
+        """The user's variables that checks do not get either."""
+        passed = self._machine.environment(given, self._machine.root)
+        hidden = os.environ.keys() - passed.keys() - {*_SET_BY_AGENTS}
+        return sorted(name for name in hidden if not variables.PROXIES.fullmatch(name))
+
+    def run(
+        self,
+        command: Command,
+        *,
+        env: Mapping[str, str],
+        cwd: str,
+        has_sandbox: bool,
+        workspace_env: Mapping[str, str],
+        readable: Iterable[str],
+        **limits: Any,
+    ) -> process.Exit:
+        """Runs the agent's program. `env` is all of its environment."""
+        machine, argv = self._machine, as_words(command)
+        with self._writing(), machine.shared_with_agent(), ExitStack() as turn:
+            confinement, place = machine.confinement, Started()
+            life = machine.life_with_services(workspace_env) if machine.has_services else None
+            if has_sandbox:
+                self._bridge(life)
+                argv[:0] = turn.enter_context(confinement.home.mounted()) if confinement else []
+            elif confinement and self.confines_agent:
+                own = self._for_whole_program(confinement)
+                given = {
+                    name: value for name, value in env.items() if os.environ.get(name) != value
+                }
+                place = own.start(turn, readable=[*readable, *_files_made_for(argv, given)])
+                env = own.environment(given)
+            elif confinement and life:
+                place = self._open_sandbox(confinement, turn, life, [*argv, *env.values()])
+                env = {k: v for k, v in env.items() if not variables.PROXIES.fullmatch(k)}
+            if life and life.started.sandbox and place.gateway:
+                for port in _service_ports(life):
+                    place.gateway.forward(port, partial(life.started.sandbox.connect, port))
+            return place.run(argv, env, cwd, **limits)
+
+    def _bridge(self, life: Life | None) -> None:
+        """Writes the shell file, which opens the services' ports in each command's own sandbox."""
+        lines = ["unset BASH_ENV ZDOTDIR"]
+        with self._lock:
+            if life:
+                folder, bridge = self._machine.scratch_dir, script_command(port_bridge)
+                if self._bridged is not life:
+                    remove(requests := f"{folder}/{port_bridge.REQUESTS}")
+                    os.mkfifo(requests)
+                    life.servers.keep_running([*bridge, "serve", folder], {}, "/")
+                    self._bridged = life
+                listen = shlex.join([*bridge, "listen", folder, *map(str, _service_ports(life))])
+                # A shell outside the program's sandbox must not take the user's ports.
+                ours = shlex.quote(os.readlink("/proc/self/ns/net"))
+                is_outside = f'[ "$(readlink /proc/self/ns/net)" = {ours} ]'
+                lines.append(f"{is_outside} || {listen} </dev/null >/dev/null 2>&1")
+            atomic.write(self.shell_file(), os.fsencode("\n".join([*lines, ""])))
+
+    def _for_whole_program(self, usual: Confinement) -> Confinement:
+        """The program must also reach its model, and what else `confined_agent_allow` names."""
+        settings = self._machine.settings
+        allowed = allowances(settings, trusted=False, also=settings.confined_agent_allow)
+        folders = usual.folders._replace(own=f"{usual.folders.own}/agent")
+        own = Confinement(usual.tool, settings, self._machine.repo, folders, allowed, trusted=False)
+        if self._machine.is_idle:
+            own.home.refresh()
+        return own
+
+    def _open_sandbox(
+        self, confinement: Confinement, turn: ExitStack, life: Life, words: Sequence[str]
+    ) -> Started:
+        """On the user's own request it reaches all that they do, but the services are its own."""
+        addresses = user_home.addresses_in("\n".join(words))
+        addresses += [f"localhost:{port}" for port in listening_ports()]
+        ours = tuple(f":{port}" for port in _service_ports(life))
+        place = confinement.start_open(turn, [one for one in addresses if not one.endswith(ours)])
+        assert place.gateway
+        turn.enter_context(place.gateway.open_to_every_host())
+        return place
+
+
+@contextmanager
+def for_side_call(settings: Settings, checkout: str, empty: str) -> Iterator[AgentHost]:
+    """Confines an agent that is asked about a stranger's text, in the folder `empty`."""
+    with tempfile.TemporaryDirectory(prefix="sizeup-", ignore_cleanup_errors=True) as folder:
+        root, own = os.path.realpath(empty), os.path.realpath(folder)
+        bare = settings._replace(services={})
+        with closing(Machine(bare, discover(checkout), root, own, [], trusted=False)) as machine:
+            yield AgentHost(machine)
+
+
+def _service_ports(life: Life) -> list[int]:
+    assert life.started.sandbox and life.started.gateway
+    return sorted(listening_ports(life.started.sandbox.pid) - life.started.gateway.ports)
+
+
+def _files_made_for(argv: Sequence[str], given: Mapping[str, str]) -> list[str]:
+    """The files that sizeup has written for one call of an agent, such as its schema."""
+    named = (w for w in (*argv, *given.values()) if w.startswith(f"{tempfile.gettempdir()}/"))
+    return [path for path in named if os.path.isfile(path) and stat.S_ISREG(os.lstat(path).st_mode)]
