@@ -87,6 +87,14 @@ def script(tmp_path, home, monkeypatch):
 
 
 @pytest.fixture
+def shared(tmp_path, home, monkeypatch):
+    """A folder that both the test and the project's confined commands can read and write."""
+    (folder := tmp_path / "shared").mkdir()
+    monkeypatch.setenv("SIZEUP_ALLOW", f"write:{folder}")
+    return folder
+
+
+@pytest.fixture
 def chromium():
     """Chromium's path. A developer may lack it; CI may not."""
     path = shutil.which("chromium")

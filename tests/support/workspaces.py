@@ -36,7 +36,8 @@ class Job:
     def __init__(self, project, run="r1", **settings):
         self.project, self.run = project, run
         self.repo = project.repo
-        self.settings = Settings(**settings)
+        admitted = os.environ.get("SIZEUP_ALLOW")  # the `shared` fixture's folder
+        self.settings = Settings(**{"allow": (admitted,) if admitted else (), **settings})
         self.start = starting_point(self.repo, run, self.settings.copy)
 
     def open(self, head=None, **place):
