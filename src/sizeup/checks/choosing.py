@@ -41,7 +41,11 @@ def plan(
     if settings.checks is not None and not settings.checks:
         return CheckPlan()
     jobs = _before_merge(judged(_ci_jobs(tree)))
-    from_ci = any(map(accounting.checks_something, jobs))
+    from_ci = any(map(accounting.checks_something, jobs)) or any(
+        step.reason == accounting.BY_SETTING and step.runs_tests
+        for job in jobs
+        for step in job.steps
+    )
     if not from_ci or _hides_tests(jobs):
         jobs += judged(entry_points.jobs(tree, only_tests=from_ci))
     if not published_hooks.are_fetched(tree):

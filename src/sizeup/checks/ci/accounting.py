@@ -140,7 +140,7 @@ def _by_command(one: WrittenStep) -> WrittenStep:
         fate: Fate = "unsettled" if found.hides_check else "left_out"
         return replace(one, fate=fate, reason=found.reason, lack=lack)
     if one.fate == "unsettled":
-        if not purposes.may_check(command) and ">" not in command and one.step.shell:
+        if not purposes.may_check(command) and ">" not in command:
             return replace(one, fate="left_out")  # It only prints.
         return replace(one, lack=f"it comes after `{one_line(one.label, 50)}`, which was not run")
     installs = languages.is_install(command)

@@ -9,7 +9,7 @@ import math
 import operator
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 MAX_TOKENS, MAX_DEPTH, MAX_TEXT = 2000, 50, 1_000_000
@@ -35,6 +35,7 @@ class Pending:
 
     source: str
     unknown: tuple[str, ...] = ()  # the parts of it that only CI will ever know
+    is_false: bool = False  # whatever it turns out to be, as with `failure() && false`
 
 
 class Assumed(str):
@@ -105,7 +106,9 @@ def condition(written: Any, contexts: Contexts) -> bool | Pending:
     """The value of an `if:`, where `${{ }}` may be left off."""
     bare = isinstance(written, str) and "${{" not in written
     value = evaluate(written, contexts) if bare else value_of(written, contexts)
-    return value if isinstance(value, Pending) else is_true(value)
+    if isinstance(value, Pending):
+        return False if value.is_false else value
+    return is_true(value)
 
 
 def fill(written: Any, contexts: Contexts) -> Filled:
@@ -265,8 +268,13 @@ def _every_member(owner: Any) -> Any:
 def _combine(sign: str, left: Any, right: Any) -> Any:
     if sign in ("&&", "||") and not isinstance(left, Pending):
         return right if is_true(left) == (sign == "&&") else left
-    if sign == "&&" and not isinstance(right, Pending) and not is_true(right):
-        return right  # The whole is false, whatever the left side turns out to be.
+    if sign == "||" and left.is_false:
+        return right
+    if sign == "&&":
+        never = left.is_false or (
+            right.is_false if isinstance(right, Pending) else not is_true(right)
+        )
+        return replace(_pending("({} && {})", left, right), is_false=never)
     if isinstance(left, Pending) or isinstance(right, Pending):
         return _pending(f"({{}} {sign} {{}})", left, right)
     if sign in ("==", "!="):

@@ -199,7 +199,8 @@ class _WorkflowReader:
             deploys=bool(job.get("environment")),
             after_merge=call.after_merge,
         )
-        return made, table(expressions.value_of(job.get("outputs"), after))
+        outputs = table(expressions.value_of(job.get("outputs"), after))
+        return made, {name: _for_other_jobs(name, value) for name, value in outputs.items()}
 
     def _called(
         self, source: str, job: Mapping[str, Any], call: _Call
@@ -254,6 +255,13 @@ def _for_job(name: str, job: Mapping[str, Any], call: _Call) -> _Call:
         condition=" && ".join(filter(None, (call.condition, own))),
         excuse=call.excuse or ("" if holds else NOT_FOR_THIS_RUN),
     )
+
+
+def _for_other_jobs(name: str, output: Any) -> Any:
+    """What a job's steps work out stays in that job. A path filter holds anywhere."""
+    if isinstance(output, Pending) and re.search(r"steps\[|env\[", output.source):
+        return expressions.unknown(f"another job's output {name}")
+    return output
 
 
 def _defaults(workflow: Any, job: Mapping[str, Any]) -> dict[str, Any]:

@@ -66,7 +66,9 @@ def _in_pipeline(job: Mapping[str, Any], variables: Mapping[str, Any], refs: set
             excuse = "CI starts it by hand, or lets it fail"
         elif settings.get("when") != "never":
             plain = changes and all(map(path_filters.is_plain, changes))
-            filters.append(expressions.call("changed", *changes).source if plain else "")
+            filters.append(
+                f"{expressions.call('changed', *changes).source} == 'true'" if plain else ""
+            )
         if holds is True and not changes and "exists" not in rule:
             break
     if not filters:

@@ -13,7 +13,7 @@ _VERSION_COMMANDS = {
     for language in LANGUAGES.values()
     if language.versions
 }
-TOOLS = tuple(_VERSION_COMMANDS)
+TOOLS = tuple(dict.fromkeys([*_VERSION_COMMANDS, *LANGUAGES]))
 
 _NUMBERS = re.compile(r"\d{1,9}(?:\.\d{1,9})*")
 _USUAL_RELEASE = re.compile(

@@ -63,7 +63,7 @@ _OUTWARD = re.compile(
     r"(?<![a-z])(?:publish|deploy|upload|push|(?<!--)(?<!=)release)(?![a-z])"
     r"|(?<![\w./-])(?:curl|wget|ssh|scp|sftp|rsync|gh|aws|gcloud|gsutil|az|kubectl|helm|terraform"
     r"|twine|sudo|docker|docker-compose|podman|vercel|netlify|wrangler|codecov|coveralls)(?![\w./-])"
-    r"|git config --(?:global|system)"
+    r"|git config --(?:global|system)|mvnw? .*\binstall\b|(?:cargo|make) install|ToMavenLocal"
 )
 _PLUMBING = word_set(
     "echo printf cat ls pwd cd env printenv export set mkdir cp mv rm ln touch chmod sed tee true "

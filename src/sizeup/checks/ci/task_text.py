@@ -57,6 +57,8 @@ def _tasks(tree: Tree, folder: str, runner: str, words: tuple[str, ...]) -> Iter
         for body in re.findall(pattern.replace("NAME", re.escape(name)), text, re.M):
             needs, _, lines = body.replace("$(MAKE)", "make").partition("\n")
             yield f"{runner} {needs}" if runner in ("make", "just") else ""
+            for variable in re.findall(r"\$[({](\w+)[)}]", lines):
+                yield from re.findall(rf"(?m)^{variable} *[:?+]*= *(.*)", text)
             # What stands before a command: Make's @ and -, YAML's dash, tox's key.
             yield re.sub(r"(?m)^\s*(?:[@+-]+ ?(?:task: |cmd: )?|commands\w* *= *)", "", lines)
 
