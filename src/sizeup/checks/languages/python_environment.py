@@ -42,6 +42,7 @@ pip = importlib.util.find_spec("pip")
 wheels = [sysconfig.get_path("stdlib") + "/ensurepip/_bundled", "/usr/share/python-wheels"]
 wheels = [wheel for folder in wheels for wheel in glob.glob(folder + "/pip-*.whl")]
 print("\\n" + json.dumps({
+    "program": sys.executable,
     "version": platform.python_version(),
     "folders": [path for path in sys.path if path.endswith(("site-packages", "dist-packages"))],
     "pip": os.path.dirname(pip.origin) if pip and pip.origin else "".join(wheels[:1]),
@@ -57,6 +58,7 @@ sys.exit({function}())
 
 
 class _Interpreter(NamedTuple):
+    program: str
     version: str
     folders: list[str]  # where its own packages are
     pip: str  # the folder of pip's code, or its wheel, or ""
@@ -87,6 +89,7 @@ def variables(site: Site) -> dict[str, str]:
             found |= {tools: f"{home}/{tools.lower()}", programs: f"{home}/bin"}
     if "poetry config" in site.commands:
         found["POETRY_CONFIG_DIR"] = f"{home}/.cache/poetry-settings"
+    found["PATH"] += f":{home}/base/bin"
     if path := os.environ.get("PYTHONPATH"):
         found["PYTHONPATH"] = os.pathsep.join(_moved(site, p) for p in path.split(os.pathsep))
     return found
@@ -106,6 +109,9 @@ def prepare(site: Site) -> None:
     interpreter = _create(site)
     if not interpreter:
         return  # The first step that needs Python says what is wrong with it.
+    # uv looks past environments for an interpreter, and would take the newest that it finds.
+    os.makedirs(f"{site.home}/base/bin")
+    os.symlink(interpreter.program, f"{site.home}/base/bin/python3")
     if not _starts_empty(site):
         _lend_everything(site, interpreter)
     if interpreter.pip and not os.path.exists(f"{site.home}/bin/pip"):
@@ -133,7 +139,7 @@ def stand_in(site: Site, step: CiStep, run_again: Callable[[], bool]) -> bool:
     )
     if not _starts_empty(site):
         return met is not None or asked == python_requirements.asked_by(site.checkout, step)
-    if met is None or asked.builds:
+    if met is None or asked.builds or not folders:
         return False
     for distribution in met:
         _copy_distribution(site, distribution)

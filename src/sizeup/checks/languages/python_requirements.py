@@ -98,14 +98,19 @@ def _read_project(tree: Tree, folder: str, extras: Iterable[str], asked: Asked) 
 
 
 def _read_lock(tree: Tree, folder: str, asked: Asked) -> None:
-    """What uv, Poetry or PDM would install. Which groups they take is not worked out."""
+    """What uv, Poetry or PDM would install. Only the default groups must be there."""
     _read_project(tree, folder, [], asked)
     pyproject = tree.data(folder, "pyproject.toml")
     lock = tree.data(folder, tree.first(folder, "uv.lock", "poetry.lock", "pdm.lock"))
+    groups = strings(at(pyproject, "tool", "uv", "default-groups")) or ["dev"]
+    asked.needed += in_groups(tree, folder, groups)
     if lock is None:
         asked.is_whole &= bool(table(pyproject, "project"))
-        asked.needed += in_groups(tree, folder, ["dev"])
         return
+    if tree.first(folder, "poetry.lock"):  # Poetry has checked it against the manifest.
+        asked.is_whole = True
+        declared_for_poetry = table(pyproject, "tool", "poetry", "dependencies").items()
+        asked.needed += [n for n, v in declared_for_poetry if n != "python" and isinstance(v, str)]
     versions: dict[str, list[str]] = {}
     for package in map(table, items(at(lock, "package"))):
         versions.setdefault(str(package.get("name")), []).append(str(package.get("version", "")))
