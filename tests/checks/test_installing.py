@@ -296,3 +296,32 @@ def test_a_job_does_not_see_what_another_installed(project):
     with bench(project) as b:
         b.run(own_setup("mkdir deps; touch deps/x"))
         assert b.run(ci("test -e deps/x")) is None
+
+
+LOCK = """version = 1
+requires-python = ">=3.9"
+
+[[package]]
+name = "p"
+version = "1"
+source = {{ virtual = "." }}
+dependencies = [{{ name = "pad" }}]
+metadata = {{ requires-dist = [{{ name = "pad" }}] }}
+
+[[package]]
+name = "pad"
+version = "{version}"
+source = {{ registry = "{index}" }}
+wheels = [{{ url = "{index}pad-{version}-py3-none-any.whl" }}]
+"""
+
+
+@pytest.mark.skipif(not shutil.which("uv"), reason="uv is not installed")
+def test_the_users_packages_stand_in_for_a_lock_only_in_its_versions(project, tmp_path):
+    users_environment(project, wheel(tmp_path / "w", "pad"), wheel(tmp_path / "w", "undeclared"))
+    project.write({"pyproject.toml": "[project]\nname='p'\nversion='1'\ndependencies=['pad']\n"})
+    job = ci("uv sync --frozen", finds("pad", "undeclared"))
+    with bench(project) as b:
+        for version, found in (("1", "pad"), ("2", None)):
+            b.write({"uv.lock": LOCK.format(version=version, index=os.environ["UV_DEFAULT_INDEX"])})
+            assert b.run(job) == found

@@ -27,10 +27,11 @@ from sizeup.workspace.run_workspace import Workspace
 
 RunStep = Callable[[dict[str, str]], process.Exit]
 
+# How installers say that a connection failed. An index that answers "no" is another matter.
 _NO_INDEX = re.compile(
-    r"ENOTFOUND|EAI_AGAIN|ENETUNREACH|ENOTCACHED|ECONNREFUSED|ETIMEDOUT|NewConnectionError"
-    r"|(?i:name resolution|dns error|could not resolve host|network is unreachable"
-    r"|connection refused|network connectivity is disabled|all attempts to connect)"
+    r"\bE(?:NOTFOUND|AI_AGAIN|NETUNREACH|NOTCACHED|CONNREFUSED|CONNRESET|TIMEDOUT)\b"
+    r"|(?i:after connection broken|error sending request|network connectivity is disabled"
+    r"|all attempts to connect|could not resolve host|connection (?:refused|reset|aborted))"
 )
 
 

@@ -3,6 +3,7 @@
 import itertools
 import os
 import re
+import tomllib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -101,13 +102,18 @@ def _read_lock(tree: Tree, folder: str, asked: Asked) -> None:
     """What uv, Poetry or PDM would install. Only the default groups must be there."""
     _read_project(tree, folder, [], asked)
     pyproject = tree.data(folder, "pyproject.toml")
-    lock = tree.data(folder, tree.first(folder, "uv.lock", "poetry.lock", "pdm.lock"))
+    name = tree.first(folder, "uv.lock", "poetry.lock", "pdm.lock")
     groups = strings(at(pyproject, "tool", "uv", "default-groups")) or ["dev"]
     asked.needed += in_groups(tree, folder, groups)
-    if lock is None:
+    if not name:
         asked.is_whole &= bool(table(pyproject, "project"))
         return
-    if tree.first(folder, "poetry.lock"):  # Poetry has checked it against the manifest.
+    try:
+        lock = tomllib.loads(tree.text(folder, name))
+    except tomllib.TOMLDecodeError:
+        asked.is_whole = False
+        return
+    if name == "poetry.lock":  # Poetry has checked it against the manifest.
         asked.is_whole = True
         declared_for_poetry = table(pyproject, "tool", "poetry", "dependencies").items()
         asked.needed += [n for n, v in declared_for_poetry if n != "python" and isinstance(v, str)]
