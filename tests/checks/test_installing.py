@@ -261,11 +261,14 @@ def test_the_users_node_modules_are_borrowed_only_if_untouched(tmp_path, home, e
 
 
 def test_a_folder_beside_the_checkout_is_there_too_and_cannot_be_harmed(project, tmp_path):
-    Project(tmp_path / "lib").write({"index.js": "mine"})
+    Project(tmp_path / "lib").write({"index.js": "mine", ".env": "KEY=1"})
+    Project(tmp_path / "private").write({"diary": ""})
     project.write({"package.json": '{"dependencies": {"lib": "file:../lib"}}'})
     with bench(project) as b:
         for _ in range(2):
             assert b.run(ci("cat ../lib/index.js; echo x > ../lib/index.js; true"))[:4] == "mine"
+        b.write({"package.json": '{"dependencies": {"a": "file:../private"}}'})
+        assert b.run(ci("cat ../private/diary || cat ../lib/.env")) is None
     assert (tmp_path / "lib" / "index.js").read_text() == "mine"
 
 

@@ -59,7 +59,6 @@ class Installer:
         self._units: list[_Unit] = []  # of the job that is running
         self._variables: dict[str, str] = {}
         self._versions: dict[tuple[str, str], tool_versions.Choice] = {}
-        self._failures: dict[tuple[str, str, str], Installed] = {}
         self.notes: list[str] = []
 
     def variables(self, job: Job) -> dict[str, str]:
@@ -78,12 +77,10 @@ class Installer:
     def _look(self) -> None:
         """Reads the workspace afresh: the agent, or another Installer, may have been at work."""
         workspace = self._workspace
-        assert workspace.slot
         self._store, self._run_id = Store(workspace), workspace.slot.record.run
         self._tree = Tree(workspace.path, workspace.files)
-        self._for_stranger = workspace.slot.record.confined
-        # A stranger's manifest could name any folder of the user's.
-        beside = [] if self._for_stranger else siblings.named_by(self._tree)
+        self._checkout = Tree(workspace.repo.checkout)
+        beside = [] if workspace.for_stranger else siblings.named_by(self._tree, self._checkout)
         record = f"{workspace.slot.folder}/siblings.json"
         self._siblings = siblings.copy(beside, workspace.repo.checkout, workspace.path, record)
 
@@ -139,7 +136,7 @@ class Installer:
         given = _given(job, steps)
         return Site(
             tree=self._tree,
-            checkout=Tree(self._workspace.repo.checkout),
+            checkout=self._checkout,
             packages=[p for p in languages.packages(self._tree) if p.language == language.name],
             job=job,
             steps=steps,
@@ -256,12 +253,8 @@ class Installer:
         install = self._store.installs[unit.key]
         # A command of the project's own may fill a database, which starts empty each time.
         if str(step) not in install.done or (job.services and place_of(step) is None):
-            attempt = unit.key, str(step), self._workspace.snapshot()
-            if attempt in self._failures:  # Another job has the same step.
-                return self._failures[attempt]
             result = self._install(unit, step, self._own_variables(unit, env), run)
             if not result.ok:
-                self._failures[attempt] = result
                 return result
             install = self._store.installs[unit.key]
         self._tell(install.note)
@@ -296,8 +289,9 @@ class Installer:
         with store.making(key):
             if not has_tool and not any(one.borrow(site, step) for one, site in lenders):
                 ended, seen = self._watched(unit, lambda: run(env))
+                offline = _failed(ended) and _NO_INDEX.search(ended.output)
                 # A stranger's installer may have planted links for us to write through.
-                if _failed(ended) and _NO_INDEX.search(ended.output) and not self._for_stranger:
+                if offline and not self._workspace.for_stranger:
                     stood_in = any(
                         language.stand_in(site, step, lambda: not _failed(run(env)))
                         for language, site in lenders

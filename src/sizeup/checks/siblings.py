@@ -1,4 +1,7 @@
-"""Gives a workspace the folders beside the checkout that its manifests depend on."""
+"""Copies the folders beside the checkout that its manifests depend on, such as `file:../lib`.
+
+A workspace only reads the other folders beside it. An installer may have to build in these.
+"""
 
 import os
 import re
@@ -8,6 +11,7 @@ import msgspec
 from sizeup import record_files
 from sizeup.checks import installed_files, languages
 from sizeup.checks.manifests import Tree, join
+from sizeup.workspace import artifacts
 from sizeup.workspace.files import remove
 
 _RELATIVE_PATH = re.compile(r"(?<![\w./])(?:\.\./)+\w[\w.@-]*")
@@ -18,23 +22,20 @@ class _Copies(msgspec.Struct, frozen=True):
     digests: dict[str, tuple[int, int]] = {}
 
 
-def named_by(tree: Tree) -> list[str]:
-    """The folders such as `../lib` that a manifest names, by their paths from the top."""
+def named_by(tree: Tree, checkout: Tree) -> list[str]:
+    """Their paths from the top. The user's manifests count, so the agent cannot ask for more."""
     found = {
         join(os.path.dirname(manifest), path)
         for language in languages.LANGUAGES.values()
         for manifest in languages.dependency_files(tree, language)
         if re.fullmatch(language.manifests, os.path.basename(manifest))
-        for path in _RELATIVE_PATH.findall(tree.text("", manifest))
+        for path in _RELATIVE_PATH.findall(checkout.text("", manifest))
     }
     return sorted(path for path in found if re.fullmatch(r"\.\./[^/.][^/]*", path))
 
 
 def copy(paths: list[str], checkout: str, root: str, record_path: str) -> int:
-    """Brings the copies beside `root` up to date. Returns a digest of the user's folders.
-
-    They are copies and not links, since an installer may build in them.
-    """
+    """Brings the copies beside `root` up to date. Returns a digest of the user's folders."""
     known = dict((record_files.load(record_path, _Copies) or _Copies()).digests)
     total = 0
     for path in paths:
@@ -42,10 +43,12 @@ def copy(paths: list[str], checkout: str, root: str, record_path: str) -> int:
         if target == root or not os.path.isdir(source):
             continue
         source = os.path.realpath(source)
-        users = installed_files.digest(source, set(os.listdir(source)) - {".git"})
+        names = [n for n in os.listdir(source) if n != ".git" and not artifacts.is_secret(n)]
+        users = installed_files.digest(source, names)
         if known.get(path) != (users, installed_files.digest(target, [""])):
             remove(target)
-            installed_files.copy(source, target, {})
+            for name in names:
+                installed_files.copy(f"{source}/{name}", f"{target}/{name}", {})
             known[path] = users, installed_files.digest(target, [""])
             record_files.save(record_path, _Copies(known))
         total += users
