@@ -3,6 +3,7 @@ import re
 from pathlib import Path
 
 from sizeup.cli.main import main
+from tests.support.plans import ci
 from tests.support.repos import Project
 
 MAKE = {"Makefile": "test:\n\ttouch ran\n"}
@@ -26,17 +27,17 @@ def test_a_working_set_up_is_listed_and_nothing_is_run(project, use_agent):
     assert found["agents"].startswith("ok: claude 2.")
     assert "intake, outcome: claude, haiku" in found["model"]
     assert "plan: claude, opus" in found["model"]
-    assert "test: make test (from Makefile)" in found["checks"]
+    assert "ok: make test (from Makefile)" in found["checks"]
     assert "ok: touch ran" in found["set-up"]
     assert "17 builtin" in found["skills"]
     assert "sizeup install claude" in found["hooks"]
     project.sizeup("install", "claude")
     assert report(project)["hooks"].startswith("ok: Claude Code")
     assert "ok: claude: its own" in found["sandbox"]
-    assert "strangers' requests: " in found["sandbox"]
+    assert "set-up, checks and hooks: " in found["sandbox"]
     shown = project.sizeup("doctor").stdout
     assert "Ready" in shown
-    assert re.search(r"(?m)^found +checks +test: make test", shown)
+    assert re.search(r"(?m)^found +checks +make test", shown)
     assert not model.requests and not (project.path / "ran").exists()
 
 
@@ -84,12 +85,24 @@ def test_a_python_set_up_needs_no_python_on_path(project, home, tools, monkeypat
     assert report(project, "--agent-cmd", "echo")["set-up"].startswith("ok: python -m pip")
 
 
-def test_checks_are_listed_by_kind_and_folder(project):
+def test_every_step_of_ci_is_accounted_for(project):
+    actions = [{"uses": name} for name in ("actions/checkout@v4", "a/strange@v1")]
+    project.commit(ci(*actions, "pip install .", "mkdir data\npytest", "docker build ."))
+    found = report(project, "--agent-cmd", "cat")
+    assert "pip install ." in found["set-up"] and "actions/checkout" in found["set-up"]
+    assert "mkdir data; pytest (from .github/workflows/ci.yml: all)" in found["checks"]
+    assert (
+        "docker build . (from .github/workflows/ci.yml: all): it needs Docker" in found["not run"]
+    )
+    assert "note: a/strange@v1" in found["not run"]
+
+
+def test_checks_are_listed_with_their_folder(project):
     manifest = json.dumps({"scripts": {"test": "jest", "lint": "eslint ."}})
     project.commit({"web/package.json": manifest})
     found = report(project, "--agent-cmd", "cat")["checks"]
-    assert "test in web: npm" in found
-    assert "lint in web: npm" in found
+    assert "cd web && npm test" in found
+    assert "cd web && npm run lint" in found
 
 
 def test_an_old_agent_and_a_missing_sandbox_get_their_remedies(project, home, tools, monkeypatch):
@@ -100,7 +113,7 @@ def test_an_old_agent_and_a_missing_sandbox_get_their_remedies(project, home, to
     found = report(project, code=1)
     assert "problem: Claude Code 2.0.1 is older" in found["agents"]
     assert "note: claude: none" in found["sandbox"]
-    assert "npm install -g @anthropic-ai/sandbox-runtime" in found["sandbox"]
+    assert "one round at a time" in found["sandbox"]
 
 
 def test_windows_is_sent_to_wsl(monkeypatch, capsys):

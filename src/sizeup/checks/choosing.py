@@ -71,6 +71,13 @@ def wanted_by_ci(job: Job, changed: Sequence[str]) -> bool:
     return bool(expressions.condition(job.condition or True, {"changed": touched}))
 
 
+def setup_steps(tree: Tree, settings: Settings) -> list[CiStep]:
+    """The set-up that the settings name, or else each language's usual one."""
+    if settings.setup is None:
+        return languages.setup_steps(tree)
+    return _own_steps(settings.setup, SETTINGS_FILE, setup=True)
+
+
 def _ci_jobs(tree: Tree) -> Iterator[WrittenJob]:
     yield from github_workflows.jobs(tree)
     yield from gitlab.jobs(tree)
@@ -131,7 +138,7 @@ def _with_setup(job: Job, tree: Tree, settings: Settings) -> Job:
     """The job with the set-up that the settings name, or with the usual one if it has none."""
     if settings.setup is not None:
         rest = [step for step in job.steps if step.role != "setup"]
-        return replace(job, steps=(*_own_steps(settings.setup, SETTINGS_FILE, setup=True), *rest))
+        return replace(job, steps=(*setup_steps(tree, settings), *rest))
     commands = [words for step in job.steps for words in shell.commands(step.command)]
     if any(languages.is_install(" ".join(words)) for words in commands):
         return job
@@ -168,11 +175,8 @@ def _from_settings(settings: Settings, found: CheckPlan, tree: Tree) -> CheckPla
     model = next(testing, Job(name="", steps=()))
     setup = [step for step in model.steps if step.role == "setup" and not step.condition]
     # These checks may cover more of the project than that job does.
-    usual = languages.setup_steps(tree)
-    if settings.setup is None and (not setup or len(usual) > 1):
-        setup = usual
-    elif settings.setup is not None:
-        setup = _own_steps(settings.setup, SETTINGS_FILE, setup=True)
+    if settings.setup is not None or not setup or len(languages.setup_steps(tree)) > 1:
+        setup = setup_steps(tree, settings)
     job = Job(
         name=SETTINGS_FILE,
         steps=(*setup, *_own_steps(settings.checks or (), SETTINGS_FILE)),

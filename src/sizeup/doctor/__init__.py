@@ -7,14 +7,10 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
-from msgspec.structs import replace
-
 from sizeup import config
-from sizeup.checks import detection
-from sizeup.checks.setup import commands as setup_commands
 from sizeup.config import Settings
-from sizeup.doctor import agent_findings
-from sizeup.doctor.agent_findings import Finding, missing_program
+from sizeup.doctor import agent_findings, check_findings
+from sizeup.doctor.agent_findings import Finding
 from sizeup.errors import SizeupError
 from sizeup.history import store
 from sizeup.skills.library import Library
@@ -23,7 +19,7 @@ from sizeup.workspace.git import GitError, Repo, discover, git, resolve
 from sizeup.workspace.start import status
 
 OLDEST_GIT = (2, 38)
-COMMAND_TOPICS = ("set-up", "checks")  # found, and never run
+COMMAND_TOPICS = ("set-up", "checks", "not run")  # doctor finds these, and runs none of them
 _SKILL_FAULTS_SHOWN = 10
 
 
@@ -49,7 +45,7 @@ def examine(path: str, **flags: object) -> list[Finding]:
     findings += _attempt("agents", partial(agent_findings.set_up, settings, root))
     findings += _attempt("sandbox", partial(agent_findings.sandboxes, settings))
     if repo:
-        findings += _attempt("checks", partial(commands, repo, settings))
+        findings += _attempt("checks", partial(check_findings.steps, repo, settings))
         findings += _attempt("history", partial(history, repo))
     findings += _attempt("skills", partial(skills, repo, settings))
     return findings + _attempt("hooks", partial(agent_findings.hooks, root))
@@ -99,27 +95,6 @@ def settings_files(root: str | None) -> Iterator[Finding]:
     yield Finding("settings", ", ".join(filter(os.path.isfile, paths)) or "the defaults")
 
 
-def commands(repo: Repo, settings: Settings) -> Iterator[Finding]:
-    setup = setup_commands(repo.root, settings)
-    for command in setup:
-        # A run makes a virtual environment for these, and that provides `python` and `pip`.
-        needed = not command.startswith(("python ", "pip "))
-        yield _command("set-up", command, "setup", needed=needed)
-    if not setup:
-        yield Finding("set-up", "none")
-    found = detection.find(repo.root, settings)
-    detected = settings.checks is None
-    for check in sorted(found, key=lambda check: check.folder):
-        # A set-up command may be what provides the check's program.
-        one = _command("checks", check.command, "checks", needed=not setup)
-        place = f" in {check.folder}" * bool(check.folder)
-        source = f" (from {check.source})" if check.source else " (detected)"
-        yield replace(one, detail=f"{check.kind}{place}: {one.detail}{source}") if detected else one
-    if not found:
-        remedy = f'Put checks = ["your test command"] in {config.PROJECT_FILE}.'
-        yield Finding("checks", "none, so runs end as unverified", remedy, "note")
-
-
 def history(repo: Repo) -> Iterator[Finding]:
     with store.connect(repo, timeout=5) as db:
         if (verdict := db.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
@@ -144,10 +119,3 @@ def skills(repo: Repo | None, settings: Settings) -> Iterator[Finding]:
         yield Finding("skills", path, why, "note")
     if rest := len(faults[_SKILL_FAULTS_SHOWN:]):
         yield Finding("skills", f"and {rest:,} more", "Mend those above to see them.", "note")
-
-
-def _command(topic: str, command: str, setting: str, *, needed: bool) -> Finding:
-    if needed and (absent := missing_program(command)):
-        remedy = f"Install it, or set {setting} in {config.PROJECT_FILE}."
-        return Finding(topic, f"{command}: {absent} is not on PATH.", remedy, "problem")
-    return Finding(topic, command)
