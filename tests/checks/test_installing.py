@@ -65,7 +65,7 @@ class Bench:
         self.ws.remove_leftovers()
         installer, self.installed, said = Installer(self.ws, self.settings, LIMITS), [], ""
         env = installer.variables(job)
-        self.notes = installer.notes
+        self.notes, self.finish = installer.notes, installer.finish
         for step in job.steps:
 
             def start(variables, step=step):
@@ -295,10 +295,12 @@ def test_a_tool_that_the_user_has_is_not_installed_unless_its_version_is_named(p
         assert b.run(ci("pipx install git==1")) is None
 
 
-def test_a_job_does_not_see_what_another_installed(project):
-    with bench(project) as b:
-        b.run(own_setup("mkdir deps; touch deps/x"))
+def test_a_job_does_not_see_what_was_installed_for_the_agent(project):
+    with bench(project, setup=("mkdir deps; touch deps/x",)) as b:
+        agent_setup.prepare(b.ws, b.settings, CheckPlan(), LIMITS)
         assert b.run(ci("test -e deps/x")) is None
+        b.finish()
+        assert os.listdir(f"{b.ws.path}/deps") == ["x"]
 
 
 LOCK = """version = 1

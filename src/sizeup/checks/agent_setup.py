@@ -28,8 +28,6 @@ def prepare(
 
     The checks then find these installs in place. It costs little when nothing has changed.
     """
-    if not workspace.slot:  # The packages in the user's own checkout are their business.
-        return []
     workspace.env = {}
     installer = Installer(workspace, settings, limits)
     job = _job(plan, Tree(workspace.path, workspace.files), settings)
@@ -53,6 +51,7 @@ def prepare(
         places = {place_of(step) for step in job.steps if str(step) in failed}
         steps = tuple(step for step in job.steps if place_of(step) not in places)
         variables = installer.variables(replace(job, steps=steps))
+    installer.keep_for_agent()
     workspace.env = variables
     return installer.notes + notes
 

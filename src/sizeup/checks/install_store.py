@@ -34,6 +34,7 @@ class Install(msgspec.Struct, frozen=True, kw_only=True):
     empty_folders: tuple[str, ...] = ()
     contents: int = 0  # a digest of the outputs, and of the folder outside the files
     parked: bool = False
+    for_agent: bool = False  # it is in place whenever no job is running
     # Where the user's packages stood in for a download: the run, and what the user is told.
     only_for_run: str | None = None
     note: str | None = None
@@ -50,7 +51,6 @@ class _Record(msgspec.Struct, frozen=True):
 
 class Store:
     def __init__(self, workspace: Workspace) -> None:
-        assert workspace.slot
         self._workspace, self._slot = workspace, workspace.slot
         self._root, self._tools_dir = workspace.path, workspace.tools_dir
         self._parking = f"{self._slot.folder}/parked"
@@ -93,6 +93,17 @@ class Store:
             if key not in keys and not install.parked and install.outputs:
                 self._move(install.outputs, self._root, f"{self._parking}/{key}")
                 self.update(key, parked=True)
+
+    def keep_for_agent(self, keys: Collection[str]) -> None:
+        for key in list(self.installs):
+            self.update(key, for_agent=key in keys)
+
+    def put_back_for_agent(self) -> None:
+        keys = [key for key, install in self.installs.items() if install.for_agent]
+        if keys:
+            self.park_all_but(keys)
+        for key in keys:
+            self.put_in_place(key)
 
     def put_in_place(self, key: str) -> None:
         install = self.installs[key]

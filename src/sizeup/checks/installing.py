@@ -74,6 +74,14 @@ class Installer:
         self._variables = _merged([self._general(), *(unit.variables for unit in self._units)])
         return dict(self._variables)
 
+    def keep_for_agent(self) -> None:
+        """The installs of the job that is running are the agent's from now on."""
+        self._store.keep_for_agent([unit.key for unit in self._units])
+
+    def finish(self) -> None:
+        """Ends a job. The agent, commit hooks and previews find their installs in place again."""
+        self._store.put_back_for_agent()
+
     def _look(self) -> None:
         """Reads the workspace afresh: the agent, or another Installer, may have been at work."""
         workspace = self._workspace
@@ -178,6 +186,8 @@ class Installer:
                     "were installed again."
                 )
         store.clear(key)
+        for_agent = bool(last and last.for_agent)
+        store.update(key, for_agent=for_agent)
         with store.making(key):
             twin = None
             if unit.is_known and all(language.can_copy(site) for language, site in unit.sites):
@@ -187,7 +197,9 @@ class Installer:
                 if language.prepare:
                     language.prepare(site)
         if twin:
-            store.installs[key] = replace(twin, parked=False, contents=store.contents(key))
+            store.installs[key] = replace(
+                twin, parked=False, for_agent=for_agent, contents=store.contents(key)
+            )
             store.put_in_place(key)
             self._repeat_if_source_changed(unit)
         elif not self._is_stopped():
@@ -259,8 +271,7 @@ class Installer:
             install = self._store.installs[unit.key]
         self._tell(install.note)
         files = frozenset(path for path in self._deciding_paths(unit, install) if path[-1] != "/")
-        listed = any(path.endswith("/") for path in install.read)
-        return Installed(True, inputs=files if install.all_reads_seen and not listed else None)
+        return Installed(True, inputs=files if install.all_reads_seen else None)
 
     def _unit_with(self, step: CiStep) -> _Unit:
         """The step may differ from the job's own, in that its expressions are filled in."""
