@@ -120,6 +120,7 @@ def _launch(
         if named:
             run.note(f"The agent gets a copy of {some(named, 5)}, which the request names.")
         if decision:
+            starting.name_unkept_guards(run)
             flow.advance(state, starting.adopt(run, decision))
         elif is_users_own and state.parent:
             by_user.without_intake(run, "you make this revision yourself")

@@ -1,4 +1,4 @@
-"""Untracked files that are nobody's work: what tools leave lying about, and secrets."""
+"""Recognises the untracked files that no commit should hold: tools' output, and secrets."""
 
 import os
 import re
@@ -10,12 +10,12 @@ from functools import cache
 _INSTALLED = ("node_modules", ".venv")
 # Slow to make again, and kept up to date by the tools that own them.
 _CACHES = (".tox", ".nox", ".mypy_cache", ".ruff_cache", ".pnpm-store", ".gradle", ".turbo")
-_SCRAPS = (
+_DISPOSABLE = (
     "__pycache__", "*.py[co]", ".eggs", ".pytest_cache", ".hypothesis", ".coverage", ".nyc_output",
     ".eslintcache", "*.tsbuildinfo", "npm-debug.log*", "yarn-error.log", ".DS_Store", ".cc-writes",
     ".aider.chat.history.md", ".aider.tags.cache.*",
 )  # fmt: skip
-# Most likely a tool's output, but someone could have written it.
+# Kept out of commits, but never deleted: a person could have written one of these.
 _REPORTS = (
     "*.egg-info/", ".coverage.*", "/coverage.xml", "/coverage.json", "/coverage.out", "/lcov.info",
     "htmlcov/", "/.yarn/install-state.gz", "/.yarn/unplugged/",
@@ -53,7 +53,17 @@ _SECRETS = (
     "client_secret*.json", "service[_-]account*.json", "serviceaccount*.json", "secrets.json",
     "secrets.y*ml", "secrets.toml", "kubeconfig", "*.secret",
 )  # fmt: skip
-_PUBLIC = ("*example*", "*sample*", "*template*", "*.dist", "*.pub", "*.ts", "*.js", "*.py", "*.md")
+_NOT_SECRET = (
+    "*example*",
+    "*sample*",
+    "*template*",
+    "*.dist",
+    "*.pub",
+    "*.ts",
+    "*.js",
+    "*.py",
+    "*.md",
+)
 
 
 @cache
@@ -69,7 +79,7 @@ def _name(path: str) -> str:
     return os.path.basename(path.rstrip("/"))
 
 
-def _beside(root: str, path: str, *names: str) -> bool:
+def _has_sibling(root: str, path: str, *names: str) -> bool:
     folder = os.path.join(root, os.path.dirname(path.rstrip("/")))
     return any(os.path.exists(f"{folder}/{name}") for name in names)
 
@@ -82,7 +92,7 @@ def virtual_environment(root: str) -> str | None:
 
 def patterns(root: str) -> list[str]:
     """What no commit takes in, ignored by git or not, as lines of a .gitignore."""
-    found = [*_INSTALLED, *(f"{name}/" for name in _CACHES), *_SCRAPS, *_REPORTS]
+    found = [*_INSTALLED, *(f"{name}/" for name in _CACHES), *_DISPOSABLE, *_REPORTS]
     if name := virtual_environment(root):
         found.append(f"/{name}")
     if os.path.exists(f"{root}/Cargo.toml"):
@@ -97,16 +107,17 @@ def excluding(excluded: Iterable[str]) -> list[str]:
 def is_cache(root: str, path: str) -> bool:
     """Whether a tool keeps this, and notices by itself when it is out of date."""
     name = _name(path)
-    return name in _CACHES or (name == "target" and _beside(root, path, "Cargo.toml"))
+    return name in _CACHES or (name == "target" and _has_sibling(root, path, "Cargo.toml"))
 
 
 def is_disposable(root: str, path: str) -> bool:
     """Whether a tool made this, beyond doubt, and can make it again."""
     name = _name(path)
     return (
-        _matches(name, _SCRAPS)
+        _matches(name, _DISPOSABLE)
         or (
-            name == "node_modules" and (path == "node_modules/" or _beside(root, path, *_MANIFESTS))
+            name == "node_modules"
+            and (path == "node_modules/" or _has_sibling(root, path, *_MANIFESTS))
         )
         or os.path.exists(f"{root}/{path}/pyvenv.cfg")
         or is_placeholder(root, path)
@@ -131,7 +142,7 @@ def build_holding(root: str, path: str) -> str | None:
     while end := path.find("/", end) + 1:
         folder = path[:end]
         if _matches(_name(folder), _BUILD_FOLDERS) and (
-            folder.count("/") == 1 or _beside(root, folder, *_MANIFESTS)
+            folder.count("/") == 1 or _has_sibling(root, folder, *_MANIFESTS)
         ):
             return folder
     return path if _matches(_name(path), _COMPILED) else None
@@ -143,7 +154,7 @@ def is_leftover(root: str, path: str) -> bool:
     if name == "nohup.out":
         return True
     original = re.fullmatch(r"(.+)(?:\.orig|\.rej|\.bak|~)|\.(.+)\.swp", name)
-    return bool(original and _beside(root, path, original[1] or original[2]))
+    return bool(original and _has_sibling(root, path, original[1] or original[2]))
 
 
 def is_huge(file: str) -> bool:
@@ -151,13 +162,13 @@ def is_huge(file: str) -> bool:
 
 
 def is_installed_or_cached(path: str) -> bool:
-    return any(_matches(name, (*_INSTALLED, *_CACHES, *_SCRAPS)) for name in path.split("/"))
+    return any(_matches(name, (*_INSTALLED, *_CACHES, *_DISPOSABLE)) for name in path.split("/"))
 
 
 def is_secret(path: str) -> bool:
     """Whether files of this name usually hold passwords or keys."""
     name = _name(path).lower()
-    return _matches(name, _SECRETS) and not _matches(name, _PUBLIC)
+    return _matches(name, _SECRETS) and not _matches(name, _NOT_SECRET)
 
 
 def is_local_setting(path: str) -> bool:

@@ -101,7 +101,7 @@ class Committer:
         return done.output.split()[-1]
 
     def copy(self, commit: str, tree: str, parent: str | None, message: str | None = None) -> str:
-        """`commit` again, with another tree and parent. Its hooks have had their say already."""
+        """`commit` again, with another tree and parent. Its hooks have already run."""
         form = ("-1", "--no-show-signature", "--date=raw", "--format=%an%x00%ae%x00%ad%x00%B")
         name, email, date, body = git(self.repo.root, "log", *form, commit, "--").split("\0")
         author = {"GIT_AUTHOR_NAME": name, "GIT_AUTHOR_EMAIL": email, "GIT_AUTHOR_DATE": date}
@@ -129,7 +129,7 @@ class Committer:
         return made
 
 
-def mends(root: str, commits: list[str], tree: str) -> list[list[str]]:
+def entries_by_commit(root: str, commits: list[str], tree: str) -> list[list[str]]:
     """For each of `commits`, the index entries of `tree` that belong in it.
 
     A file goes to the last commit that changed it, where it cannot conflict with a later one.

@@ -55,8 +55,18 @@ def reaches(root: str, path: str) -> bool:
     return os.path.realpath(folder) == folder
 
 
+def is_spelled_so(root: str, path: str) -> bool:
+    """Whether the existing `path` has just this case, which some file systems ignore."""
+    for name in path.split("/"):
+        ignores_case = name != name.swapcase() and os.path.lexists(f"{root}/{name.swapcase()}")
+        if ignores_case and name.isascii() and name not in os.listdir(root):
+            return False
+        root = f"{root}/{name}"
+    return True
+
+
 def mark(file: str) -> str:
-    """Something that differs once the file has been written."""
+    """The file's size and time, which change whenever it is written."""
     with suppress(OSError):
         status = os.lstat(file)
         return f"{status.st_size} {status.st_mtime_ns}"
@@ -122,10 +132,6 @@ class Files:
     def is_being_written(self) -> bool:
         return bool(self._writers)
 
-    def dirty(self) -> list[str]:
-        """The paths that differ from the index."""
-        return self.scan()
-
     def holds_back_new(self, path: str) -> bool:
         """Whether a new file stays out of every commit, though git does not ignore it."""
         return artifacts.is_secret(path)
@@ -133,7 +139,8 @@ class Files:
     def holds_back_edit(self, path: str) -> bool:
         return False
 
-    def scan(self) -> list[str]:
+    def dirty(self) -> list[str]:
+        """The paths that differ from the index, and that a commit would hold."""
         rows = entries(self.git("ls-files", "-z", "-t", "--modified", "--others", "--directory"))
         paths, new = [row[2:] for row in rows if row[0] != "?"], []
         # An agent's sandbox hides a file by mounting /dev/null over it, which is no edit.
@@ -153,9 +160,6 @@ class Files:
                 new.append(path)
         self.held_back = [*filter(self.holds_back_new, new), *filter(self.holds_back_edit, paths)]
         return sorted({*paths, *new}.difference(self.held_back))
-
-    def mark(self, path: str) -> str:
-        return mark(f"{self.path}/{path}")
 
     def staged(self, index: str, commit: str) -> list[str]:
         """The paths in which `index` differs from `commit`."""
@@ -238,7 +242,7 @@ class Files:
         os.replace(f"{self.index}.new", self.index)
 
     def become(self, tree: str) -> None:
-        """Makes the files those of `tree`. Ignored files and litter stay."""
+        """Makes the files those of `tree`. Files that no commit would hold stay."""
         dirty = self.dirty()
         with self.writing(), self.scratch() as index:
             present = self.stage(index, dirty)
@@ -257,7 +261,11 @@ class Files:
                 if self._is_file(path):
                     found.add(path)
                 path = os.path.dirname(path)
-        return sorted(found - leaving)
+        return sorted(path for path in found - leaving if not self._is_alias(path, leaving))
+
+    def _is_alias(self, path: str, others: set[str]) -> bool:
+        """Whether `path` only seems to exist, as one of `others` in another case."""
+        return not is_spelled_so(self.path, path) and path.casefold() in map(str.casefold, others)
 
     def _is_link(self, path: str) -> bool:
         return os.path.islink(f"{self.path}/{path}")

@@ -12,9 +12,9 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from sizeup.workspace import artifacts, git_settings, lfs, objects, run_refs
+from sizeup.workspace import artifacts, git_settings, lfs, objects
 from sizeup.workspace.files import Files, copy_index, remove, users_files
-from sizeup.workspace.git import GitError, Repo, discover, git, git_bytes
+from sizeup.workspace.git import Repo, discover, git
 from sizeup.workspace.git_settings import Config, read_config
 
 BORROWED_REFS = ("refs/heads/", "refs/remotes/", "refs/tags/", "refs/replace/")
@@ -50,10 +50,19 @@ class GitDirectory:
         self.index = f"{path}/index"
         self._copied_tips: list[str] = []  # of the history that a stranger's has been given
 
-    def build(self, branch: str, head: str, index: str, *, for_stranger: bool = False) -> None:
+    def build(
+        self,
+        branch: str,
+        head: str,
+        index: str,
+        *,
+        for_stranger: bool = False,
+        shallow: bool = False,
+    ) -> None:
         """Replaces whatever was there.
 
         One that is `for_stranger` has only the history of `head`, plain settings and no keys.
+        A `shallow` one has `head` alone.
         """
         if os.path.islink(self.path) or not os.path.isdir(self.path):
             remove(self.path)
@@ -65,29 +74,37 @@ class GitDirectory:
         _copy_local_files(self.repo, self.path, _COPIED if for_stranger else (*_COPIED, _KEYS))
         with suppress(FileNotFoundError):
             shutil.copy(f"{self.repo.git_dir}/info/sparse-checkout", f"{self.path}/info")
-        if for_stranger:
-            refs, borrowed = self._own_history(head, index)
+        refs = dict(self.refs)
+        if shallow:
+            self._copy_without_history(head)
+        elif for_stranger:
+            refs, copy = self._own_history(head, index)
+            self._write("objects/info/alternates", f"{copy}\n")
         else:
-            refs, borrowed = dict(self.refs), f"{self.repo.common_dir}/objects"
+            self._write("objects/info/alternates", f"{self.repo.common_dir}/objects\n")
         refs[f"refs/heads/{branch}"] = head
         self._write("HEAD", f"ref: refs/heads/{branch}\n")
         self._write("packed-refs", "".join(f"{refs[name]} {name}\n" for name in sorted(refs)))
-        self._write("objects/info/alternates", f"{borrowed}\n")
         names = (re.fullmatch(r"filter\.(git-crypt.*)\.clean", key) for key, _ in self.config)
-        locked = [name[1] for name in names if name and for_stranger]
-        viewers = {f"diff.{name}.textconv" for name in locked}
+        keyless_filters = [name[1] for name in names if name and for_stranger]
+        viewers = {f"diff.{name}.textconv" for name in keyless_filters}
         settings = [row for row in self._settings(head, for_stranger) if row[0] not in viewers]
-        # git cleans even a skipped file, if that is as new as the index.
-        settings += [(f"filter.{name}.clean", "git cat-file blob :0:%f") for name in locked]
+        # git runs the clean filter even on a skipped file, if that is as new as the index.
+        settings += [
+            (f"filter.{name}.clean", "git cat-file blob :0:%f") for name in keyless_filters
+        ]
         self._write("config", git_settings.as_text(settings))
-        excluded = [*artifacts.LEFTOVERS, *(f"/{_literal(path)}" for path in self.files.left_out)]
+        excluded = [
+            *artifacts.LEFTOVERS,
+            *(f"/{_as_ignore_line(path)}" for path in self.files.left_out),
+        ]
         self._write("info/exclude", "".join(f"\n{line}" for line in excluded) + "\n")
         for name, hook in hook_files(self.repo, self.config).items():
             self._write(f"hooks/{name}", f'#!/bin/sh\nexec {shlex.quote(hook)} "$@"\n')
             os.chmod(f"{self.path}/hooks/{name}", 0o755)
         copy_index(index, self.index)
-        if locked:
-            self._skip_files_of(locked)
+        if keyless_filters:
+            self._skip_files_of(keyless_filters)
         remove(f"{self.files.path}/.git")
         Path(self.files.path, ".git").write_bytes(os.fsencode(f"gitdir: {self.path}\n"))
 
@@ -112,9 +129,7 @@ class GitDirectory:
             self._copied_tips += tips
         return refs, f"{copy}/objects"
 
-    def stop_borrowing(self, head: str) -> None:
-        """Copies in `head` without its history, for a sandbox that hides the borrowed objects."""
-        remove(f"{self.path}/objects/info/alternates")
+    def _copy_without_history(self, head: str) -> None:
         os.makedirs(f"{self.path}/objects/pack", exist_ok=True)
         _copy_objects(self.repo, self.path, (f"--shallow {head}", head))
         Path(self.path, "shallow").write_text(f"{head}\n")
@@ -145,74 +160,8 @@ class GitDirectory:
         return settings + [(f"{key}pushurl", "/a-workspace-does-not-push") for key in remotes]
 
 
-def side_work(repo: Repo, path: str, head: str) -> list[str]:
-    """Copies into `repo` the stashes and other branches in the git directory `path`.
-
-    They hold work that the files do not. Returns their commits.
-    """
-    found: list[str] = []
-    with suppress(OSError):
-        found += re.findall(r"(?m)^\w+ ([0-9a-f]{40,64}) ", _text(Path(path, "logs/refs/stash")))
-    with suppress(OSError):
-        current = Path(path, _text(Path(path, "HEAD")).removeprefix("ref: ").strip())
-        for file in Path(path, "refs/heads").rglob("*"):  # Ours are all in packed-refs.
-            if file != current:
-                found += re.findall(r"^[0-9a-f]{40,64}$", _text(file))
-    taken = []
-    borrowing = _borrowing(path)
-    for commit in dict.fromkeys(found):
-        with suppress(GitError):
-            wanted = f"{commit}\n^{head}\n".encode()
-            pack = git_bytes(
-                repo.root, "pack-objects", "-q", "--revs", "--stdout", stdin=wanted, env=borrowing
-            )
-            git(repo.root, "unpack-objects", "-q", "--strict", stdin=pack)
-            if not objects.is_ancestor(repo.root, commit, head):
-                taken.append(commit)
-    return taken
-
-
-def other_history(repo: Repo, path: str, branch: str, base: str) -> list[str]:
-    """What HEAD in the git directory `path` stands on besides `base`, or in its place.
-
-    That is the user's branches which it holds and `base` does not, or else an unrelated commit.
-    """
-    if not (tip := _moved_head(path, branch)):
-        return []
-    borrowing = _borrowing(path)
-    with suppress(GitError):
-        held = ("--format=%(refname:short)", f"--merged={tip}", f"--no-merged={base}")
-        names = git(repo.root, "for-each-ref", *held, "refs/heads/", "refs/remotes/", env=borrowing)
-        if others := [name for name in names.split() if not name.startswith(run_refs.branch(""))]:
-            return others
-        if git(repo.root, "rev-list", "-1", base, f"^{tip}", "--", env=borrowing):
-            return [f"commit {tip[:10]}"]
-    return []
-
-
-def messages_since(repo: Repo, path: str, branch: str, head: str) -> str:
-    """The messages of the commits that were made after `head` in the git directory `path`."""
-    with suppress(GitError):
-        if tip := _moved_head(path, branch):
-            flags = ("--reverse", "--first-parent", "--no-commit-header", "--format=%B")
-            return git(
-                repo.root, "rev-list", *flags, f"{head}..{tip}", env=_borrowing(path)
-            ).strip()
-    return ""
-
-
-def _moved_head(path: str, branch: str) -> str | None:
-    """The commit at HEAD in the git directory `path`. None if it is still where we put it."""
-    tip = _text(Path(path, "HEAD")).strip()
-    if tip.startswith("ref: "):
-        ref = tip.removeprefix("ref: ")
-        if not (tip := _text(Path(path, ref)).strip()) and ref != f"refs/heads/{branch}":
-            rows = (row.partition(" ") for row in _text(Path(path, "packed-refs")).splitlines())
-            tip = next((commit for commit, _, name in rows if name == ref), "")
-    return tip if re.fullmatch(r"[0-9a-f]{40,64}", tip) else None
-
-
-def _borrowing(git_dir: str) -> dict[str, str]:
+def borrowing_from(git_dir: str) -> dict[str, str]:
+    """Variables under which git can also read the objects of `git_dir`."""
     return {"GIT_ALTERNATE_OBJECT_DIRECTORIES": git_settings.quoted(f"{git_dir}/objects")}
 
 
@@ -247,7 +196,7 @@ def isolated_clone(repo: Repo, commit: str, folder: str) -> Repo:
 
 def _copy_objects(repo: Repo, git_dir: str, revisions: Iterable[str]) -> None:
     # pack-objects drafts its file among the source's objects, perhaps on another file system.
-    into = {"GIT_OBJECT_DIRECTORY": f"{git_dir}/objects", **_borrowing(repo.common_dir)}
+    into = {"GIT_OBJECT_DIRECTORY": f"{git_dir}/objects", **borrowing_from(repo.common_dir)}
     wanted = "".join(f"{name}\n" for name in revisions).encode()
     packing: tuple[str, ...] = ("pack-objects", "-q", "--revs", "--delta-base-offset", "--window=0")
     packing += ("--missing=allow-promisor",)  # what a partial clone lacks is not downloaded
@@ -263,12 +212,5 @@ def _copy_local_files(repo: Repo, target: str, names: Iterable[str]) -> None:
             shutil.copyfile(source, f"{target}/{name}")
 
 
-def _literal(path: str) -> str:
-    """A path as a line of a .gitignore."""
+def _as_ignore_line(path: str) -> str:
     return re.sub(r"([][*?\\ ])", r"\\\1", path).replace("\n", "?")
-
-
-def _text(file: Path) -> str:
-    """An agent may have put anything there, such as a pipe that never ends."""
-    readable = os.path.isfile(file) and os.access(file, os.R_OK)
-    return file.read_text(errors="replace") if readable else ""

@@ -11,6 +11,8 @@ from sizeup.workspace.files import Files, reaches, remove
 from sizeup.workspace.objects import entries, listing
 
 AS_POINTERS = {"GIT_LFS_SKIP_SMUDGE": "1"}
+# git's options under which a file that is not in the store stays a pointer.
+NO_DOWNLOAD = ("-c", "lfs.url=file:///nowhere", "-c", "lfs.skipdownloaderrors=true")
 _MAX_POINTER = 1024  # bytes, by its specification
 _POINTER = re.compile(
     rb"version https://git-lfs\.github\.com/spec/v1\noid sha256:([0-9a-f]{64})\nsize (\d+)\n"
@@ -38,11 +40,9 @@ def fill_in(files: Files, store: str, index: str) -> None:
     for path in wanted:
         remove(f"{files.path}/{path}")
     if wanted:
-        # What `index` holds is what counts, so an address is ruled out all the same.
-        flags = ("-c", "lfs.url=file:///nowhere", "-c", "lfs.skipdownloaderrors=true")
         command = ("checkout-index", "-f", "-u", "-z", "--stdin")
         env = dict.fromkeys(AS_POINTERS, "0")
-        files.git(*flags, *command, index=index, stdin=listing(wanted), env=env)
+        files.git(*NO_DOWNLOAD, *command, index=index, stdin=listing(wanted), env=env)
 
 
 def _pointer(file: str) -> re.Match[bytes] | None:

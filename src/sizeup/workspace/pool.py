@@ -3,6 +3,7 @@
 import itertools
 import os
 import shutil
+import sys
 import time
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -13,13 +14,14 @@ import msgspec
 from sizeup import locks, record_files
 from sizeup.environment import data_dir
 from sizeup.errors import SizeupError, UsageError
-from sizeup.workspace import artifacts, git_directory, git_settings, objects, run_refs
+from sizeup.workspace import agent_history, artifacts, git_settings, objects, run_refs
 from sizeup.workspace.files import Files, Work, is_file, is_inside, remove, within
 from sizeup.workspace.git import GitError, Repo, discover, read, resolve
 from sizeup.workspace.git_settings import Config, read_config
 from sizeup.workspace.work_files import WorkFiles, keeps_modes
 
 SHELF_BYTES, SHELF_FILES = 50 * 2**20, 1000
+_COARSE_CLOCK = 5  # CLOCK_REALTIME_COARSE
 
 
 class Record(msgspec.Struct, frozen=True):
@@ -61,7 +63,7 @@ class Slot:
         self.repo = repo
         self.folder = folder
         # Some projects rely on their folder's name.
-        self.path = os.path.join(folder, "tree", os.path.basename(_birthplace(repo)))
+        self.path = os.path.join(folder, "tree", os.path.basename(_original_path(repo)))
         self.git_folder = f"{folder}/git"  # holds its git directory and those of its submodules
         self.git_dir = f"{self.git_folder}/main"
         known = record_files.load(f"{folder}/record.json", Record)
@@ -73,7 +75,7 @@ class Slot:
         self.files.set_aside = self.shelve
         self._config = config
         self._read_record()
-        self._untouched: str | None = None  # the commit that the files were just seen to match
+        self._matched_commit: str | None = None  # the commit that the files were just seen to match
         self._commands: list[list[float]] = []  # when each of sizeup's own began and ended
 
     def note(self, **facts: Any) -> None:
@@ -97,13 +99,16 @@ class Slot:
     def running(self) -> Iterator[None]:
         """Wraps set-up, a check or a hook. What is written meanwhile is not the agent's."""
         self._commands.append(span := [time.time(), float("inf")])
+        # Linux dates files by a clock that ticks every few milliseconds, and so lags behind.
+        while sys.platform == "linux" and time.clock_gettime(_COARSE_CLOCK) < span[0]:
+            time.sleep(0.001)
         try:
             with self.files.writing():
                 yield
         finally:
             span[1] = time.time()
 
-    def is_agents(self, path: str) -> bool:
+    def was_written_by_agent(self, path: str) -> bool:
         """Whether the file is there, and was last written by none of sizeup's own commands."""
         if not os.path.lexists(file := f"{self.path}/{path}"):
             return False
@@ -115,8 +120,8 @@ class Slot:
         last = self.record
         if last.run and last.state != "closed":
             run_refs.end_leftovers(self.repo, last.run)
-        worthless = not self.unknown and (last.state == "moving" or not last.head)
-        if worthless or not os.path.isdir(self.path):
+        holds_no_work = not self.unknown and (last.state == "moving" or not last.head)
+        if holds_no_work or not os.path.isdir(self.path):
             return None
         run, root = last.run or f"unknown-{os.urandom(4).hex()}", self.repo.root
         head = last.head or resolve(root)
@@ -127,7 +132,7 @@ class Slot:
         work = Work(self.files, head, run, last.lane, None if last.state == "closed" else "unknown")
         kept = work.snapshot() != head
         if last.state == "closed" and not kept:
-            self._untouched = head
+            self._matched_commit = head
         if last.state == "open":
             self.save_side_work()
             self.shelve(self.strays(work.last_dirty))
@@ -135,7 +140,7 @@ class Slot:
 
     def save_side_work(self) -> list[str]:
         """Keeps what the agent stashed or left on another branch. Returns the refs."""
-        commits = git_directory.side_work(self.repo, self.git_dir, self.record.head)
+        commits = agent_history.side_work(self.repo, self.git_dir, self.record.head)
         refs = {run_refs.ref(self.record.run or "", f"aside/{c[:10]}"): c for c in commits}
         if refs:
             objects.move_refs(self.repo.root, refs)
@@ -158,7 +163,7 @@ class Slot:
         remove(self.git_folder)
         if not os.path.isdir(self.path):
             os.makedirs(self.path)
-            self.record, self._untouched = Record(), None
+            self.record, self._matched_commit = Record(), None
 
     def links(self) -> list[str]:
         """Where the user's repository lists this as a linked worktree, which it once was."""
@@ -176,8 +181,8 @@ class Slot:
     def reset(self, head: str) -> None:
         """Checks out `head`, and clears away all else but caches, copies and installs."""
         files = self.files
-        files.track(head, check_out=True, since=self._untouched)
-        if not self._untouched or any(self._untracked(files.others)):
+        files.track(head, check_out=True, since=self._matched_commit)
+        if not self._matched_commit or any(self._untracked(files.others)):
             for path in list(self._untracked(files.untracked("--directory"))):
                 files.take_out(path)
 
@@ -205,9 +210,9 @@ class Slot:
                     yield from self._submodules(files, pin, f"{path}/")
 
     def strays(self, dirty: Collection[str]) -> list[str]:
-        """Removes tools' leavings, and returns the other files that no commit will hold.
+        """Deletes what tools made, and returns the agent's files that no commit will hold.
 
-        `dirty` is what the files' `dirty` has just returned.
+        `dirty` is the result of a scan of the files that was just made.
         """
         found, dirty, root = [], set(dirty), self.path
         for path in list(self._untracked(self.files.others)):
@@ -216,7 +221,7 @@ class Slot:
             if (
                 path.endswith("/")
                 or artifacts.is_disposable(root, path)
-                or not self.is_agents(path)
+                or not self.was_written_by_agent(path)
             ):
                 self.files.take_out(path)
             else:
@@ -227,7 +232,7 @@ class Slot:
         return [path for path in found if is_file(f"{root}/{path}")]
 
     def _untracked(self, found: list[str]) -> Iterator[str]:
-        """Untracked files and empty or disposable folders, but no caches, copies or installs."""
+        """`found` as single files and disposable folders, without caches, copies or installs."""
         stay = {p for p in self.record.outputs if not artifacts.build_holding(self.path, p)}
         stay.update(self.record.copied)
         waiting = list(found)
@@ -269,7 +274,7 @@ class Slot:
         dropped, room = [], SHELF_BYTES
         for number, path in enumerate(order):
             fits = number < SHELF_FILES and sizes[path] <= room
-            if fits and _transfer(self.path, self.shelf(), path):
+            if fits and _copy_over(self.path, self.shelf(), path):
                 room -= sizes[path]
             else:
                 dropped.append(path)
@@ -283,10 +288,10 @@ class Slot:
             for path in (os.path.relpath(f"{folder}/{name}", self.shelf()) for name in names):
                 there = path in tracked or os.path.lexists(f"{self.path}/{path}")
                 if not there and not artifacts.build_holding(self.path, path):
-                    _transfer(self.shelf(), self.path, path)
+                    _copy_over(self.shelf(), self.path, path)
 
 
-def _transfer(source: str, target: str, path: str) -> bool:
+def _copy_over(source: str, target: str, path: str) -> bool:
     """Copies a file or a link to another folder, over what is in its way, if it is readable."""
     file = f"{source}/{path}"
     if not (os.path.islink(file) or (os.path.isfile(file) and os.access(file, os.R_OK))):
@@ -331,7 +336,7 @@ def claim(
             "Point XDG_DATA_HOME at a writable folder.",
         ) from error
     with guard(repo):
-        record_files.save(repo.state("pool.json"), Origin(_birthplace(repo)))
+        record_files.save(repo.state("pool.json"), Origin(_original_path(repo)))
         own = [s.folder for s in _slots(repo) if (s.record.run, s.record.lane) == (run_id, lane)]
         folders = itertools.chain(own, (f"{home}/{number}" for number in itertools.count()))
         while True:
@@ -345,7 +350,7 @@ def claim(
             with ExitStack() as attempt:
                 attempt.enter_context(lock)
                 slot = Slot(repo, folder, config)
-                if _is_pinned(slot) and folder not in own:
+                if _is_locked_by_user(slot) and folder not in own:
                     continue
                 try:
                     slot.rescue()
@@ -374,7 +379,7 @@ def clean(repo: Repo) -> Cleaned:
                 busy.add(slot.record.run or "")
                 continue
             with lock:
-                if _is_pinned(slot):
+                if _is_locked_by_user(slot):
                     notes.append(f"Kept {slot.path}: it is locked with `git worktree lock`.")
                     continue
                 try:
@@ -400,7 +405,9 @@ def remove_all(repo: Repo) -> None:
 
 def location(repo: Repo) -> str:
     """The folder that holds the repository's workspaces."""
-    return os.path.realpath(os.path.join(data_dir(), "worktrees", objects.label(_birthplace(repo))))
+    return os.path.realpath(
+        os.path.join(data_dir(), "worktrees", objects.label(_original_path(repo)))
+    )
 
 
 def _slots(repo: Repo) -> list[Slot]:
@@ -409,14 +416,14 @@ def _slots(repo: Repo) -> list[Slot]:
     return [Slot(repo, f"{home}/{n}") for n in sorted(filter(str.isdecimal, names), key=int)]
 
 
-def _is_pinned(slot: Slot) -> bool:
+def _is_locked_by_user(slot: Slot) -> bool:
     """Whether the user has claimed it with `git worktree lock`."""
     return bool(slot.record.run) and any(
         os.path.exists(f"{admin}/locked") for admin in slot.links()
     )
 
 
-def _birthplace(repo: Repo) -> str:
+def _original_path(repo: Repo) -> str:
     """Where the repository was when it got its worktrees. They follow a move, but not a copy."""
     then = record_files.load(repo.state("pool.json"), Origin)
     if then and not any(os.path.exists(f"{then.path}/{sign}") for sign in (".git", "HEAD")):

@@ -12,8 +12,8 @@ import msgspec
 
 from sizeup import locks, record_files
 from sizeup.errors import SizeupError
-from sizeup.workspace import objects
-from sizeup.workspace.files import Files, is_file, mark, reaches, remove, users_files
+from sizeup.workspace import lfs, objects
+from sizeup.workspace.files import Files, is_file, is_spelled_so, mark, reaches, remove, users_files
 from sizeup.workspace.git import GitError, Repo, git_bytes, resolve
 
 _FILE_MODES = ("100644", "100755")
@@ -123,7 +123,9 @@ def _draft(files: Files, present: str, changes: list[objects.Change], folder: st
 def _check_out(files: Files, index: str, paths: list[str], folder: str) -> None:
     if paths:
         flags = ("-z", "--stdin", "--ignore-skip-worktree-bits", f"--prefix={folder}/")
-        files.git("checkout-index", *flags, index=index, stdin=objects.listing(paths))
+        files.git(
+            *lfs.NO_DOWNLOAD, "checkout-index", *flags, index=index, stdin=objects.listing(paths)
+        )
 
 
 def _keep_stripped(files: Files, path: str, folder: str) -> None:
@@ -143,7 +145,7 @@ def _keep_stripped(files: Files, path: str, folder: str) -> None:
 
 def _has_file(root: str, path: str) -> bool:
     """Whether there is a file or link at `path` that is not reached through a link."""
-    return is_file(f"{root}/{path}") and reaches(root, path)
+    return is_file(f"{root}/{path}") and reaches(root, path) and is_spelled_so(root, path)
 
 
 def _mark(root: str, path: str) -> str:

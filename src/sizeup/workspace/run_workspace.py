@@ -277,7 +277,7 @@ class Workspace:
         with self._turn, self._keeping_work():
             made = self._commits_after(since)
             if made and (approved := self._approved(None)):
-                edits = commits.mends(self._root, made, tree := approved[0])
+                edits = commits.entries_by_commit(self._root, made, tree := approved[0])
                 first = next(number for number, own in enumerate(edits) if own)
                 self._work.keep(self._work.commit_of(tree))
                 amended = self._committer.amended(self._work.files, made[first:], edits[first:])
@@ -301,7 +301,7 @@ class Workspace:
             with files.scratch() as index:
                 files.stage(index, dirty)
                 try:
-                    staged, worded = self._worktree.vet(hooks, index, message)
+                    staged, worded = self._worktree.run_commit_hooks(hooks, index, message)
                 except CommitRefused:
                     # A formatting hook fails once, having mended the files itself.
                     if last_try or files.tree() == tree:
@@ -329,7 +329,7 @@ class Workspace:
                 return None
             with held:
                 self._machine.close()
-                if self._worktree.is_sound():
+                if self._worktree.files_are_whole():
                     self.snapshot()
                 self._worktree.leave()
             unfinished = self._work.lasting and self._work.saved not in (None, self.head)

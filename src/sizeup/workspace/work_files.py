@@ -10,7 +10,7 @@ from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 
 from sizeup.workspace import artifacts, lfs, objects, staged
-from sizeup.workspace.files import Files, copy_index, is_file, mark, reaches, within
+from sizeup.workspace.files import Files, copy_index, is_file, is_spelled_so, mark, reaches, within
 from sizeup.workspace.git import GitError, Repo
 from sizeup.workspace.objects import entries, listing
 from sizeup.workspace.secret_copies import UsersSecrets
@@ -39,10 +39,10 @@ class WorkFiles(Files):
         """Takes the agent's index as it is now for one that asks for nothing."""
         copy_index(self._agents_index, self._last_seen)
 
-    def scan(self) -> list[str]:
+    def dirty(self) -> list[str]:
         if not self.is_being_written:
             self._follow_agents_index()
-        paths = super().scan()
+        paths = super().dirty()
         untracked = set(self.others)
         forced = [
             path
@@ -122,17 +122,11 @@ class WorkFiles(Files):
         for old, new in renames.items():
             if self._case_renames.get(new) == old:
                 del self._case_renames[new]
-            elif self._has(old) and self._is_same_file(old, new):
+            elif self._has(old) and self._has(new) and not self._has_both(old, new):
                 self._case_renames[old] = new
 
-    def _is_same_file(self, one: str, other: str) -> bool:
-        """Whether two spellings name one file, as where the file system ignores case."""
-        folder = self.path
-        for first, second in zip(one.split("/"), other.split("/"), strict=False):
-            if first != second and {first, second} <= set(os.listdir(folder)):
-                return False
-            folder = f"{folder}/{first}"
-        return self._has(other)
+    def _has_both(self, one: str, other: str) -> bool:
+        return is_spelled_so(self.path, one) and is_spelled_so(self.path, other)
 
     def _set_mode(self, path: str, mode: str) -> None:
         """The file gets the mode too, so that checks see it as it will be committed."""

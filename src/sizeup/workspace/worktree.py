@@ -10,17 +10,20 @@ import msgspec
 
 from sizeup import record_files
 from sizeup.workspace import artifacts, objects, pool, run_refs
+from sizeup.workspace.agent_history import other_history
 from sizeup.workspace.commits import Committer, Hooks
 from sizeup.workspace.files import Work, is_inside, mark, remove
 from sizeup.workspace.git import Repo
-from sizeup.workspace.git_directory import BORROWED_REFS, GitDirectory, other_history
+from sizeup.workspace.git_directory import BORROWED_REFS, GitDirectory
 from sizeup.workspace.git_settings import read_config
 from sizeup.workspace.start import Start, agent_guards, files_to_copy, included_files
 
-_NAMED_IN_A_BUILD = 3
+_NAMED_IN_A_BUILD = 3  # files, at most
 
 
 class Brought(msgspec.Struct, frozen=True):
+    """The user's untracked files that a run turned out to need, for its other workspaces."""
+
     paths: tuple[str, ...] = ()
 
 
@@ -42,7 +45,7 @@ class Worktree:
         self.config = read_config(repo)
         self._start = start
         self._scratch = scratch
-        self._marks: dict[str, str] = {}  # of the copied files, as they were made
+        self._copy_marks: dict[str, str] = {}  # of the copied files, as they were made
         self._brought = f"{run_refs.folder(repo, run_id)}/brought.json"
         if scratch:
             lane = f"{lane}-{os.urandom(4).hex()}"
@@ -73,12 +76,12 @@ class Worktree:
             )
         slot.unshelve()
         aside = run_refs.ref(run_id, "aside/")
-        self._tell_of_side_work(ref for ref in branch.refs if ref.startswith(aside))
+        self._note_side_work(ref for ref in branch.refs if ref.startswith(aside))
 
     def open(self, copy: Sequence[str]) -> None:
         with self.rewriting():
             self.copy(copy, private=not self.slot.record.confined)
-            self._show(self.work.files.index)
+            self._renew_git_directory(self.work.files.index)
 
     def copy(self, patterns: Sequence[str], *, private: bool = True) -> None:
         """Copies in what `patterns` name, and with `private` the user's other local files."""
@@ -90,7 +93,7 @@ class Worktree:
         tracked = self.slot.tracked() if wanted or slot.record.copied else set()
         for path in set(slot.record.copied).difference(wanted, tracked):
             slot.files.take_out(path)
-        self._marks.clear()
+        self._copy_marks.clear()
         self._copy([path for path in dict.fromkeys(wanted) if path not in tracked], ())
 
     def bring(self, patterns: Sequence[str]) -> list[str]:
@@ -101,8 +104,8 @@ class Worktree:
             earlier = record_files.load(self._brought, Brought) or Brought()
             os.makedirs(os.path.dirname(self._brought), exist_ok=True)
             record_files.save(self._brought, Brought((*earlier.paths, *new)))
-            self._show(self.work.files.index)
-        return [path for path in new if path in self._marks]
+            self._renew_git_directory(self.work.files.index)
+        return [path for path in new if path in self._copy_marks]
 
     def _copy(self, paths: Sequence[str], others: Collection[str]) -> None:
         slot, root, outside = self.slot, self.repo.root, []
@@ -121,29 +124,31 @@ class Worktree:
                     shutil.copy2(
                         source, target, follow_symlinks=absolute and os.path.isfile(source)
                     )
-                self._marks[path] = mark(target)
+                self._copy_marks[path] = mark(target)
         if outside:
-            self._tell(
+            self._note(
                 f"Not copied, since a link leads out of the repository: {objects.a_few(outside)}."
             )
 
-    def _fill_submodules(self, *, check_out: bool = True) -> list[str]:
+    def _fill_submodules(self) -> list[str]:
         """Checks out each from the user's own copy. Returns those that they do not have."""
         missing = []
         for path, pin, files in self.slot.submodules(self.work.head):
             if not files:
                 missing.append(path)
                 continue
-            if check_out:
-                os.makedirs(files.path, exist_ok=True)
-                files.track(pin, check_out=True)
-                for name in files.untracked("--exclude-standard"):
-                    remove(f"{files.path}/{name}")
+            os.makedirs(files.path, exist_ok=True)
+            files.track(pin, check_out=True)
+            for name in files.untracked("--exclude-standard"):
+                remove(f"{files.path}/{name}")
             folder = f"{self.slot.git_folder}/submodule-{objects.label(path)}"
             own = GitDirectory(folder, files, read_config(files.repo), {})
-            own.build(self._branch.name, pin, files.index, for_stranger=self.slot.record.confined)
-            if self.slot.record.confined or self.repo.stands_for:
-                own.stop_borrowing(pin)
+            # A stranger's sandbox, and a trial's, hide the objects that it would borrow.
+            for_stranger = self.slot.record.confined
+            shallow = for_stranger or bool(self.repo.stands_for)
+            own.build(
+                self._branch.name, pin, files.index, for_stranger=for_stranger, shallow=shallow
+            )
         return missing
 
     @contextmanager
@@ -166,19 +171,21 @@ class Worktree:
         with files.scratch() as index:
             files.git("read-tree", "--reset", commit, index=index)
             files.git("update-index", "-q", "--refresh", index=index)
-            self._show(index, commit)
+            self._renew_git_directory(index, commit)
         try:
             yield
         finally:  # What checks did with git is no work of the agent's, so it is not looked at.
             self._build_git_directory(self.work.head, files.index)
 
-    def is_sound(self) -> bool:
+    def files_are_whole(self) -> bool:
         """False once a rewrite has been cut short: the saved ref is then the truth."""
         return self.slot.record.state == "open"
 
-    def vet(self, hooks: Hooks, index: str, message: str | None) -> tuple[list[str], str]:
+    def run_commit_hooks(
+        self, hooks: Hooks, index: str, message: str | None
+    ) -> tuple[list[str], str]:
         """Runs the hooks on the staged `index`. Returns what they left staged, and the message."""
-        self._show(index)
+        self._renew_git_directory(index)
         message = hooks.before_commit(self._git.path, self._git.index, message)
         return self.work.files.staged(self._git.index, self.work.head), message
 
@@ -193,20 +200,22 @@ class Worktree:
     def _advance(self, commit: str, saved: str | None) -> None:
         self.work.advance(commit, self._branch.at(commit) if self.branch else {}, saved)
         self.slot.note(head=commit)
-        self._show(self.work.files.index)
+        self._renew_git_directory(self.work.files.index)
 
     def become(self, tree: str) -> None:
         self.work.files.become(tree)
 
     def put_aside_ignored(self) -> list[str]:
-        names = self._shelve(self.work.files.dirty())
+        names = self._shelve_uncommittable(self.work.files.dirty())
         self._fill_submodules()
         return names
 
-    def _shelve(self, dirty: list[str]) -> list[str]:
+    def _shelve_uncommittable(self, dirty: list[str]) -> list[str]:
         slot = self.slot
-        altered = [path for path, was in self._marks.items() if mark(f"{slot.path}/{path}") != was]
-        edited = [path for path in altered if slot.is_agents(path)]
+        altered = [
+            path for path, was in self._copy_marks.items() if mark(f"{slot.path}/{path}") != was
+        ]
+        edited = [path for path in altered if slot.was_written_by_agent(path)]
         with_secrets = slot.undo_held_back_edits()
         strays = sorted([*slot.strays(dirty), *edited])
         builds = {path: artifacts.build_holding(slot.path, path) for path in strays}
@@ -216,6 +225,7 @@ class Worktree:
             self._copy(altered, sorted(set(slot.record.copied).difference(altered)))
 
         def named(paths: list[str]) -> list[str]:
+            """A build folder with many files is named in place of them."""
             whole = {p: b for p in paths if (b := builds[p]) and sizes[b] > _NAMED_IN_A_BUILD}
             return sorted({whole.get(path, path) for path in paths})
 
@@ -225,53 +235,53 @@ class Worktree:
                 if dropped
                 else ""
             )
-            self._tell(
+            self._note(
                 f"No commit holds {objects.a_few(named(strays))} (ignored by git, secret, a tool's "
                 f"leftover, huge, or in a submodule). Copies are in {slot.shelf()}{but}."
             )
         if with_secrets:
-            self._tell(
+            self._note(
                 f"The edits to {objects.a_few(with_secrets)} were undone, as they held one of your "
                 f"passwords or keys. Copies are in {slot.shelf()}."
             )
         if kept := slot.files.still_tracked:
-            self._tell(
+            self._note(
                 f"Still tracked, since git does not ignore them: {objects.a_few(kept)}. The agent "
                 "took them out of the index only. Ask for them to be ignored or deleted."
             )
         return [*named(strays), *with_secrets]
 
-    def _tell_of_side_work(self, refs: Iterable[str]) -> None:
+    def _note_side_work(self, refs: Iterable[str]) -> None:
         for ref in refs:
-            self._tell(
+            self._note(
                 "The agent left work in a stash or on another branch, which is not part of the "
                 f"result. See it with `git show {ref}`."
             )
 
-    def _tell(self, note: str) -> None:
+    def _note(self, note: str) -> None:
         if note not in self.notes:
             self.notes.append(note)
 
     def leave(self) -> None:
-        """Follows a snapshot."""
+        """Leaves the worktree ready for the next run. The caller has just taken a snapshot."""
         slot, work = self.slot, self.work
         if self._scratch:
             remove(slot.git_folder)
             slot.note(state="closed", head="")
-        elif self.is_sound():
-            self._shelve(work.last_dirty)
-            self._show(work.files.index)
+        elif self.files_are_whole():
+            self._shelve_uncommittable(work.last_dirty)
+            self._renew_git_directory(work.files.index)
             if work.saved not in (None, work.head):  # so that the next run need not save it again
                 work.files.track(str(work.saved), since=work.head)
             slot.note(state="closed", head=work.saved or work.head)
 
-    def _show(self, index: str, head: str | None = None) -> None:
+    def _renew_git_directory(self, index: str, head: str | None = None) -> None:
         """Gives the workspace a new git directory, on the run's branch at its last commit."""
         branch = self._branch.name
         if not self._scratch:
-            self._tell_of_side_work(self.slot.save_side_work())
+            self._note_side_work(self.slot.save_side_work())
             if others := other_history(self.repo, self._git.path, branch, self._start.base):
-                self._tell(
+                self._note(
                     f"The agent checked out or merged {objects.a_few(others)}, so the result may "
                     "hold changes that are not its own. Read the diff before you apply or push it."
                 )

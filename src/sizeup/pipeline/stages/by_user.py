@@ -14,7 +14,7 @@ from sizeup.pipeline.stage_results import Outcome, Result
 from sizeup.pipeline.stages import committing
 from sizeup.pipeline.state import Sizing, State
 from sizeup.text import some
-from sizeup.workspace import git_directory, objects
+from sizeup.workspace import agent_history, objects
 from sizeup.workspace.git import git
 
 # The request of a revision that has only --message.
@@ -77,7 +77,7 @@ def hand_edit(run: Run) -> Result:
     own_words = ""
     if workspace.slot:
         git_dir, branch = workspace.slot.git_dir, str(workspace.branch)
-        own_words = git_directory.messages_since(run.repo, git_dir, branch, state.work.head)
+        own_words = agent_history.messages_since(run.repo, git_dir, branch, state.work.head)
     state.work.message = own_words or state.parent.message or f"Update {named}"
     state.request = state.request._replace(
         text=f"Edit {named} by hand\n\nThe user has made this change to {some(edited, 50)} "

@@ -25,7 +25,7 @@ def intake(run: Run) -> Result:
         run.tell(Event(kind="activity", stage="intake", text=text))
 
     state = run.state
-    run.note(*choose.unkept_guards(run.settings, run.repo.checkout, own_request=state.trusted))
+    name_unkept_guards(run)
     progress("sizing up the request")
     decision = decide(
         run.repo,
@@ -39,6 +39,11 @@ def intake(run: Run) -> Result:
         reason = "a small follow-up, which the earlier work makes clear"
         decision = decision._replace(route="quick", advised="quick", reason=reason)
     return adopt(run, decision)
+
+
+def name_unkept_guards(run: Run) -> None:
+    own_request = run.state.trusted
+    run.note(*choose.unkept_guards(run.settings, run.repo.checkout, own_request=own_request))
 
 
 def adopt(run: Run, decision: Decision) -> Result:
