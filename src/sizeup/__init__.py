@@ -8,6 +8,13 @@ __all__ = [
     "Decision", "Event", "RunResult", "SizeupError", "UsageError",
     "apply", "check", "clean", "discard", "open_run", "resume", "revise", "route", "run", "try_run",
 ]  # fmt: skip
+# Where a name is defined, if that is quicker to load than `sizeup.api`.
+_MODULES = {
+    "SizeupError": "sizeup.errors",
+    "UsageError": "sizeup.errors",
+    "Decision": "sizeup.routing.decision",
+    "route": "sizeup.routing.from_python",
+}
 
 if TYPE_CHECKING:
     from sizeup.api import (
@@ -32,4 +39,4 @@ else:
         """Every command imports this package, so the library loads only when it is used."""
         if name not in __all__:
             raise AttributeError(f"module 'sizeup' has no attribute {name!r}")
-        return getattr(import_module("sizeup.errors" if "Error" in name else "sizeup.api"), name)
+        return getattr(import_module(_MODULES.get(name, "sizeup.api")), name)

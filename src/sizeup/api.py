@@ -15,22 +15,13 @@ from sizeup.pipeline.controls import Controls, Correct, Event, Options, folder_i
 from sizeup.pipeline.result import RunResult
 from sizeup.records import Route
 from sizeup.request import Request, parse
-from sizeup.routing import decide
-from sizeup.routing.decision import Decision
+from sizeup.routing.from_python import route as route
 from sizeup.trial import leftovers
 from sizeup.workspace.applying import Applied
 from sizeup.workspace.git import discover
 from sizeup.workspace.pool import Cleaned
 
 Place = str | os.PathLike[str]
-
-
-def route(
-    request: str | Request, repo: Place = ".", *, force: Route | None = None, **settings: object
-) -> Decision:
-    """Sizes up `request` without doing it. Any setting may be given by name."""
-    found = discover(repo)
-    return decide.route(found, parse(request), config.load(found.root, **settings), force=force)
 
 
 def run(

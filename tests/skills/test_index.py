@@ -15,11 +15,12 @@ from hypothesis import strategies as st
 
 from sizeup import locks
 from sizeup.config import Settings
+from sizeup.index import freshness
 from sizeup.request import Request
 from sizeup.skills import guidance, select, skill, skill_index
 from sizeup.skills.library import Library
 from tests.support.repos import SIZEUP
-from tests.support.skills import REFUNDS, found, write_many, write_skill
+from tests.support.skills import REFUNDS, found, own_skills, write_many, write_skill
 
 SEARCH = [SIZEUP, "skills", "search", "refunds", "--json"]
 
@@ -181,3 +182,19 @@ def test_the_background_process_builds_the_same_index(project, folder):
     warm = [sys.executable, "-m", "sizeup.skills.library", json.dumps([project.repo, []])]
     subprocess.run(warm, check=True)
     assert tables() == expected
+
+
+def test_a_process_that_lives_on_sees_each_kind_of_change(home, monkeypatch):
+    monkeypatch.setattr(freshness, "settle", lambda seen, since: seen)  # as if none were new
+    folder = home / ".agents/skills"
+    assert own_skills() == {}
+    path = write_skill(folder, "one", "First.")
+    (folder / "group/two").mkdir(parents=True)
+    assert own_skills()["one"].description == "First."
+    time.sleep(0.02)  # File times move in ticks.
+    path.write_text(path.read_text().replace("First", "Other"))
+    assert own_skills()["one"].description == "Other."
+    write_skill(folder / "group", "two")
+    assert set(own_skills()) == {"one", "two"}
+    path.unlink()
+    assert set(own_skills()) == {"two"}

@@ -100,7 +100,8 @@ def test_a_users_broad_skill_takes_the_place_of_ours_when_it_fits_better(choose,
         "OAuth login rules.",
     )
     assert choose(LOGIN).skill_plan["build"] == ("secure-coding",)
-    assert choose("Fix the XSS in comments").skill_plan["build"] == ("security-audit",)
+    both = ("security-audit", "secure-coding")  # Ours fits better here, but the team's is kept.
+    assert choose("Fix the XSS in comments").skill_plan["build"] == both
 
 
 def test_a_skill_for_one_tool_is_not_given_for_its_whole_field(choose, folder):
@@ -179,3 +180,7 @@ def test_the_comments_of_an_issue_template_choose_no_skill(choose, folder, shape
     ask = "Add a --verbose flag"
     comment = "<!--\nFound a security vulnerability? Mail us.\nDonate with Stripe.\n-->"
     assert choose(shape.format(ask=ask, comment=comment)) == choose(ask)
+
+
+def test_an_error_that_new_code_should_raise_is_no_fault(choose):
+    assert choose("Add half(x). It raises ValueError if x is negative.").issue_type == "feature"

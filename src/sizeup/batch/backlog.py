@@ -2,24 +2,24 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from enum import Enum
 from graphlib import CycleError, TopologicalSorter
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import msgspec
 from msgspec.structs import replace
 
-from sizeup.batch.limits import Limits
 from sizeup.config import Settings
 from sizeup.errors import UsageError
-from sizeup.github import issues
 from sizeup.records import Route
 from sizeup.request import Request, key_of
 from sizeup.routing.decide import ChoiceNeeded, Sizer, decide
 from sizeup.routing.decision import Decision
 from sizeup.text import count, one_line, some
 from sizeup.workspace.git import Repo
+
+if TYPE_CHECKING:
+    from sizeup.batch.limits import Limits
 
 MAX_REQUESTS = 50_000
 _NAMED = 10
@@ -104,6 +104,8 @@ def collect(found: Iterable[Task], notes: Sequence[str] = ()) -> Backlog:
 
 
 def labelled(repo: Repo, label: str) -> Backlog:
+    from sizeup.github import issues  # It loads an HTTP client, which a file does not need.
+
     return collect(Task(f"issue {one.number}", one.request) for one in issues.labelled(repo, label))
 
 
@@ -263,9 +265,10 @@ def consulted(
     sized: list[Sized],
     force: Route | None,
     jobs: int,
-    limits: Limits,
+    limits: "Limits",
 ) -> list[Sized]:
     """The same as the model decides them, for as long as the cost limit allows."""
+    from concurrent.futures import ThreadPoolExecutor  # slow to load
 
     def consult(pair: Sized) -> Sized:
         if limits.halt:

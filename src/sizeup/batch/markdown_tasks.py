@@ -1,12 +1,12 @@
 """Reads a Markdown task list: its task headings, open checkboxes, list or tables, in that order."""
 
+from __future__ import annotations
+
 import re
 import textwrap
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from markdown_it import MarkdownIt
-from markdown_it.tree import SyntaxTreeNode as Node
 from msgspec.structs import replace
 
 from sizeup import request as requests
@@ -17,6 +17,9 @@ from sizeup.request import reading
 from sizeup.request.vocabulary import DEFECTS
 from sizeup.sanitize import visible
 from sizeup.text import one_line, printable, word_set
+
+if TYPE_CHECKING:
+    from markdown_it.tree import SyntaxTreeNode as Node
 
 MAX_CHARACTERS = 8_000_000
 
@@ -87,6 +90,8 @@ def front_matter(text: str) -> tuple[str, str]:
 class Document:
     def __init__(self, text: str, *, named: bool) -> None:
         """`named`: the file's name says that it is Markdown, so its author knows the rules."""
+        from markdown_it import MarkdownIt, tree  # slow to load, and a plain list needs no parser
+
         if len(text) > MAX_CHARACTERS:
             cause = f"It is over Markdown's limit of {MAX_CHARACTERS:,} characters."
             raise UsageError(cause, "Split it.")
@@ -97,7 +102,7 @@ class Document:
         self._lines = text.split("\n")
         self._named = named
         parser = MarkdownIt("commonmark", {"maxNesting": 100}).enable("table").disable("inline")
-        self._blocks = Node(parser.parse(text)).children
+        self._blocks = tree.SyntaxTreeNode(parser.parse(text)).children
         self.notes: list[str] = []
 
     def tasks(self, column: str | None, feature: str = "") -> list[Task] | None:

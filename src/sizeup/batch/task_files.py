@@ -12,7 +12,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import yaml
 from msgspec.structs import replace
 
 from sizeup import request as requests
@@ -340,6 +339,8 @@ def _backlog_md_row(text: str, *, bare: bool = False) -> Row | None:
     head, body = markdown_tasks.front_matter(text)
     if not all(re.search(rf"(?m)^{name}:", head) for name in ("id", "title", "status")):
         return None
+    import yaml  # slow to load
+
     try:
         # Backlog.md accepts `assignee: @name`, which YAML does not.
         fields = yaml.load(_without_people(head), yaml.BaseLoader)

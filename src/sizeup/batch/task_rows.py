@@ -14,8 +14,7 @@ from typing import NamedTuple
 from sizeup import request as requests
 from sizeup.batch.backlog import LeftOut, Task
 from sizeup.errors import UsageError
-from sizeup.github.issues import INSIDERS
-from sizeup.request import Request
+from sizeup.request import INSIDERS, Request
 from sizeup.sanitize import visible
 from sizeup.text import one_line
 

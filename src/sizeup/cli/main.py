@@ -1,5 +1,6 @@
 """Picks the command, and turns errors into a message and an exit code."""
 
+import gc
 import os
 import sys
 
@@ -43,7 +44,12 @@ def main(argv: list[str] | None = None) -> int:
     for name in ("stdin", "stdout", "stderr"):
         if getattr(sys, name) is None:  # closed by whoever started us
             setattr(sys, name, open(os.devnull, "r+"))  # noqa: SIM115
-    return _run_command(sys.argv[1:])
+    # Most objects are modules and tables that live to the end. Looking among them for garbage,
+    # on the way and again at exit, took a tenth of a short command's time.
+    gc.set_threshold(100_000)
+    code = _run_command(sys.argv[1:])
+    gc.freeze()
+    return code
 
 
 def _run_command(words: list[str]) -> int:

@@ -1,13 +1,18 @@
 """A run's progress on stderr: plain lines in a pipe, and live ones on a terminal."""
 
+from __future__ import annotations
+
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 from sizeup.cli import terminal
 from sizeup.cli.terminal import Piece
-from sizeup.pipeline.controls import Event
 from sizeup.text import duration, money, one_line
+
+if TYPE_CHECKING:
+    from sizeup.pipeline.controls import Event
 
 NAME_WIDTH = 9
 PASSING = ("intake", "set-up")  # These never say that they have finished; what comes next does.
@@ -15,6 +20,10 @@ PASSING = ("intake", "set-up")  # These never say that they have finished; what 
 
 def name(stage: str) -> str:
     return stage.removeprefix("compound_").ljust(NAME_WIDTH)
+
+
+def note(text: str) -> None:
+    terminal.note((name("note"), "yellow"), text)
 
 
 def about(event: Event, limit: int = 60) -> str:

@@ -13,7 +13,7 @@ from sizeup.agents import choose
 from sizeup.batch.fleet import address, shared_remote, wire
 from sizeup.batch.limits import Limits
 from sizeup.cli import batch, options, progress, report, terminal, watch
-from sizeup.cli.batch.board import note
+from sizeup.cli.progress import note
 from sizeup.errors import UsageError
 from sizeup.pipeline.controls import Options
 from sizeup.pipeline.result import result

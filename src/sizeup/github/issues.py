@@ -11,12 +11,11 @@ from sizeup import request as requests
 from sizeup.errors import UsageError
 from sizeup.github import remotes
 from sizeup.github.client import ELSEWHERE, Client, Forbidden, Host
-from sizeup.request import Request
+from sizeup.request import INSIDERS, Request
 from sizeup.sanitize import visible
 from sizeup.text import one_line
 from sizeup.workspace.git import Repo
 
-INSIDERS = frozenset({"OWNER", "MEMBER", "COLLABORATOR"})
 _NUMBER = r"([1-9][0-9]{0,9})"
 _LINK = rf"(?:https?://)?([\w.-]+)(?::\d+)?/({remotes.SLUG})/(?:issues|pull)/{_NUMBER}(?:[/?#].*)?"
 

@@ -5,7 +5,7 @@ Routing must work without a history, so a store that is missing, damaged or busy
 
 import sqlite3
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, Literal, NamedTuple, TypeVar
 
@@ -99,6 +99,14 @@ class Learned:
             return 0.0
         weight, weighed = rows[0]
         return float(weight * 0.5 ** (max(0, time.time() - weighed) / HALF_LIFE))
+
+    def with_records(self, names: Sequence[str]) -> set[str]:
+        """Those of these skills whose weight may be other than 0."""
+        wanted = {f"name{at}": name for at, name in enumerate(names)}
+        among = f"skill IN ({', '.join(f':{key}' for key in wanted)})"
+        tables = ("skill_tallies", "skill_trials")
+        query = " UNION ".join(f"SELECT skill FROM {table} WHERE {among}" for table in tables)
+        return {name for (name,) in self._rows(query, **wanted)}
 
     def favourites(self, issue_type: str, stage: str, limit: int = 5) -> list[str]:
         """The skills that clearly helped this kind of work, best first."""

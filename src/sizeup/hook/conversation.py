@@ -8,7 +8,6 @@ import json
 import os
 import time
 from contextlib import ExitStack, suppress
-from pathlib import Path
 from typing import Any, Self, TypedDict
 
 from sizeup import atomic, config, locks
@@ -38,7 +37,7 @@ class Conversation:
     def __init__(self, repo: Repo, name: str) -> None:
         plain = name.isascii() and name.replace("-", "").isalnum()
         stem = name if plain else name.encode(errors="replace").hex()
-        self._path = Path(repo.state("conversations", f"{stem[-200:]}.json")) if name else None
+        self._path = repo.state("conversations", f"{stem[-200:]}.json") if name else None
         self._lock = ExitStack()
         self._saved = b""
         self.advised = False  # whether any prompt has been taken for a task
@@ -54,7 +53,8 @@ class Conversation:
         with suppress(OSError, ValueError, KeyError, TypeError):
             if self._path:
                 self._lock.enter_context(locks.hold(self._path))
-                self._saved = self._path.read_bytes()
+                with open(self._path, "rb") as file:
+                    self._saved = file.read()
                 saved = json.loads(self._saved)
                 if saved["format"] == FORMAT:
                     self.advised, self.last_prompt, self.skills, self.task = saved["state"]
@@ -69,7 +69,7 @@ class Conversation:
         data = json.dumps({"format": FORMAT, "state": state}).encode()
         if self._path and data != self._saved:
             # Written in place, because the lock belongs to this very file.
-            with suppress(OSError), self._path.open("r+b") as file:
+            with suppress(OSError), open(self._path, "r+b") as file:
                 file.truncate(file.write(data))
                 self._saved = data
 
@@ -87,24 +87,30 @@ def save_task(task: Task, repo: Repo) -> None:
 
     If the history is busy or damaged, the record waits in a file and goes in with the next one.
     """
-    fields, folder, saved = task["record"], Path(repo.state(_UNSAVED)), False
+    fields, folder, saved = task["record"], repo.state(_UNSAVED), False
     with suppress(store.StoreError), store.connect(repo, timeout=_HISTORY_WAIT) as db:
         # Exclusive from the start, so that no reader can make the commit fail later.
         db.execute("BEGIN EXCLUSIVE")
         with db:
-            waiting = sorted(folder.glob("*.json"))
+            waiting = _json_files(folder)
             for path in waiting:
-                with suppress(OSError, ValueError, TypeError):
-                    runs.save(db, runs.RunRecord(**json.loads(path.read_bytes())))
+                with suppress(OSError, ValueError, TypeError), open(path, "rb") as file:
+                    runs.save(db, runs.RunRecord(**json.load(file)))
             runs.save(db, runs.RunRecord(**fields))
             # Under the lock, so that no other hook can replay an older row over this one.
             for path in waiting:
                 with suppress(OSError):
-                    path.unlink()
+                    os.unlink(path)
         saved = True
         if fields["status"]:
             tuning.auto_tune(db, DEFAULT_CUTS, config.load(repo.root))
     if not saved:
         with suppress(OSError):
-            path = folder / f"{time.time_ns()}-{fields['id']}.json"
+            path = f"{folder}/{time.time_ns()}-{fields['id']}.json"
             atomic.write(path, json.dumps(fields).encode(), parents=True)
+
+
+def _json_files(folder: str) -> list[str]:
+    with suppress(OSError):
+        return sorted(f"{folder}/{name}" for name in os.listdir(folder) if name.endswith(".json"))
+    return []

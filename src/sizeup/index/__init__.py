@@ -22,6 +22,7 @@ T = TypeVar("T")
 # The most that is done for a caller who does not want to wait.
 _BRIEF_FILES = _BRIEF_COMMITS = 100
 _BRIEF_SECONDS = 0.5
+_QUICKLY_CHECKED = 2000  # files, whose times can be looked at in a few milliseconds
 
 
 class Index(SqliteIndex):
@@ -31,9 +32,17 @@ class Index(SqliteIndex):
     TABLES = tables.TABLES
 
     def __init__(
-        self, repo: Repo, revision: str | None = None, wait: bool = True, progress: Progress = None
+        self,
+        repo: Repo,
+        revision: str | None = None,
+        wait: bool = True,
+        progress: Progress = None,
+        *,
+        hurried: bool = False,
     ) -> None:
+        """`hurried`: in a large repository, notice new files and commits, but not edits."""
         self.repo = repo
+        self._hurried = hurried
         self._commit = revision and resolve(repo.root, revision)
         if revision and not self._commit:
             raise UsageError(f"{revision} is not a commit here.", "Fetch it, or name another.")
@@ -73,7 +82,8 @@ class Index(SqliteIndex):
             return [] if fact(db, "at").decode() == self._commit else ["history"]
         if fact(db, "at") != os.fsencode(self.repo.root):
             return list(freshness.GROUPS)
-        return freshness.moved(db, self.repo.root)
+        skip_edits = self._hurried and int(fact(db, "tracked") or 0) > _QUICKLY_CHECKED
+        return freshness.moved(db, self.repo.root, contents=not skip_edits)
 
 
 def _build_in_background(root: str) -> None:

@@ -32,12 +32,17 @@ def stamps(root: str, paths: list[bytes]) -> list[int]:
 
 def settled(root: str, paths: list[bytes], since: int) -> list[int]:
     """Stamps to store for files that were read no earlier than the time `since`."""
+    return settle(stamps(root, paths), since)
+
+
+def settle(seen: list[int], since: int) -> list[int]:
+    """`seen`, with UNSETTLED for each stamp that a write after `since` might not have moved."""
     # File times move in ticks: some milliseconds, or up to two seconds on old file systems.
     fine, coarse = since - 12_000_000, since - 2_000_000_000
     future = since + 600_000_000_000  # The clock was set back, and a write would show.
     return [
         UNSETTLED if (fine if stamp % 1_000_000_000 else coarse) < stamp < future else stamp
-        for stamp in stamps(root, paths)
+        for stamp in seen
     ]
 
 
@@ -50,14 +55,14 @@ def watched(db: sqlite3.Connection, group: str) -> list[bytes]:
     return paths.split(b"\0") if paths else []
 
 
-def moved(db: sqlite3.Connection, root: str) -> list[str]:
+def moved(db: sqlite3.Connection, root: str, *, contents: bool = True) -> list[str]:
     """The groups that changed. Every update looks at the contents, so they are tried last."""
 
     def among(*groups: str) -> list[str]:
         now = {group: _packed(stamps(root, watched(db, group))) for group in groups}
         return [group for group in groups if now[group] != fact(db, f"{group}_stamps")]
 
-    return among("layout", "history") or among("contents")
+    return among("layout", "history") or (among("contents") if contents else [])
 
 
 def _packed(seen: list[int]) -> bytes:

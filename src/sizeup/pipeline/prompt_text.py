@@ -10,7 +10,6 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Literal, NamedTuple
 
-from sizeup.index.places import likely_places
 from sizeup.pipeline.run import Run
 from sizeup.pipeline.state import PlanStep, State
 from sizeup.text import template
@@ -18,7 +17,7 @@ from sizeup.workspace.objects import diff
 
 DIFF_CHARACTERS = 60_000
 LIST_ITEMS = 100
-LIKELY_FILES = 4  # named beside the likely places
+LIKELY_FILES = 4
 
 wording = partial(template, "pipeline/prompts")
 
@@ -125,12 +124,7 @@ def numbered_requirements(state: State) -> Section:
 
 
 def where_to_look(run: Run) -> Section:
-    state = run.state
-    files = state.decided.likely_files
-    places = likely_places(run.workspace.path, state.request.text, files)
-    named = {place.path for place in places}
-    items = [f"{one.path}:{one.first_line}-{one.last_line} {one.symbol}" for one in places]
-    items += [path for path in files[:LIKELY_FILES] if path not in named]
+    items = list(run.state.decided.likely_files[:LIKELY_FILES])
     return Section("Where a search suggests looking first", items, listed=True)
 
 

@@ -1,6 +1,5 @@
 """A request, checked once where it enters."""
 
-import hashlib
 import re
 import sys
 import unicodedata
@@ -11,6 +10,7 @@ from sizeup.records import Route
 from sizeup.text import one_line, printable
 
 MAX_CHARACTERS = 1_000_000
+INSIDERS = frozenset({"OWNER", "MEMBER", "COLLABORATOR"})  # GitHub authors who are no strangers
 
 _RETYPED = str.maketrans("‘’“”", "''\"\"")  # what an editor may change on saving
 
@@ -76,6 +76,8 @@ def split_prefix(text: str) -> tuple[Route | None, str]:
 
 def key_of(request: Request) -> str:
     """An issue is known by its address, and any other request by its words, wherever it stands."""
+    import hashlib  # It is slow to load, and routing needs no key.
+
     plain = unicodedata.normalize("NFC", request.text).translate(_RETYPED)
     words = (request.url or "").lower() or " ".join(plain.split())
     return hashlib.sha256(words.encode(errors="replace")).hexdigest()[:32]

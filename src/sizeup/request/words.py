@@ -71,6 +71,8 @@ def terms(word: str) -> tuple[str, ...]:
         return tuple(term for piece in pieces for term in _terms_of_piece(piece))
     if len(word) > _LONGEST or word[:1].isdigit():
         return (word,) if len(word) == 3 and word.isdigit() else ()
+    if word.isalpha() and word[1:].islower():  # as most are, so it has one part
+        return () if word.lower() in _STOP else (stem(word.lower()),)
     parts = [part.lower() for part in _PART.findall(word)]
     found = [stem(part) for part in parts if len(part) > 1 and part not in _STOP]
     whole = "".join(parts)

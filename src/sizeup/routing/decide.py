@@ -81,7 +81,7 @@ class Sizer:
 
     def __enter__(self) -> Self:
         repo, wait, progress = self._repo, self._wait, self._progress
-        self.index = Index(repo, wait=wait, progress=progress)
+        self.index = Index(repo, wait=wait, progress=progress, hurried=not wait)
         if wait and self._settings.skills and self.index.absent():
             prepare(repo, self._settings, progress)  # so that both indexes are built at once
         with ExitStack() as stack:

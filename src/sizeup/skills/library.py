@@ -6,7 +6,6 @@ import sys
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from heapq import nlargest
 from typing import Any, NamedTuple, TypeVar
 
 from sizeup.config import Settings
@@ -106,9 +105,9 @@ class Library:
     def index(self) -> SkillIndex:
         """Made on first use, so that work which needs no skills pays for none."""
         if not self._index:
-            files = skill_folders.scan(skill_folders.places(self.repo, self.settings.skill_dirs))
+            found = skill_folders.scan(skill_folders.places(self.repo, self.settings.skill_dirs))
             self._index = SkillIndex(
-                self.repo, files, self._wait, self._progress, self._index_in_background
+                self.repo, found, self._wait, self._progress, self._index_in_background
             )
             self._stack.callback(self._index.close)
         return self._index
@@ -277,10 +276,12 @@ def _best_ids(
     sums: list[float], tagged: list[tuple[str, int, float]], tags: Mapping[str, float], limit: int
 ) -> str:
     """The ids of the skills with the best rough scores, as an SQL list."""
-    rough = defaultdict(float, {n: 3 * text_search.score(s) for n, s in enumerate(sums) if s})
+    rough = defaultdict(float, dict.fromkeys(text_search.ordered(sums)[:limit], 0.0))
     for tag, number, weight in tagged:
         rough[number] += weight * tags[tag]
-    return ",".join(map(str, nlargest(limit, rough, key=rough.__getitem__)))
+    for number in rough:
+        rough[number] += 3 * text_search.score(sums[number]) if number < len(sums) else 0
+    return ",".join(map(str, sorted(rough, key=rough.__getitem__, reverse=True)[:limit]))
 
 
 def prepare(repo: Repo, settings: Settings, progress: Callable[[str], None] | None = None) -> None:

@@ -8,7 +8,7 @@ tier does the same with the built-in skills and the request's issue types alone.
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from sizeup.history.learned import FAVOURED, SHUNNED
+from sizeup.history.learned import FAVOURED, SHUNNED, Learned
 from sizeup.records import SKILL_STAGES
 from sizeup.request import Request
 from sizeup.skills import relevance, subjects
@@ -78,16 +78,17 @@ def choose(
     named = library.named(request)
     picks = {}
     with library.learned.at_once():
+        records = _Records(library.learned, about, options)
         for stage in SKILL_STAGES:
             picks[stage] = {s.name: NAMED for s in named if stage in ("build", *s.stages)}
             suited = [option for option in options if stage in option.skill.stages]
-            for option in _given(_with_records(library, about, stage, suited), about, stage):
+            for option in _given(records.weigh(suited, stage), about, stage):
                 too_small = stage == "plan" and complexity.score < PLANNED
                 if len(picks[stage]) < MAX_PER_STAGE and not (too_small and _is_process(option)):
                     picks[stage].setdefault(option.skill.name, _reason(option, about, ranking))
         possible = [
             option.skill.name
-            for option in _with_records(library, about, "build", options)
+            for option in records.weigh(options, "build")
             if option.odds >= _POSSIBLE and not about.slight
             if option.skill.name not in picks["build"]
             if option.skill.origin != "builtin" or not _is_process(option)
@@ -108,7 +109,8 @@ def shortlist(
     ranking = relevance.rank(library, request, likely_files)
     options = [_Option(c.skill, c.odds) for c in ranking.candidates if not c.skill.attended]
     with library.learned.at_once():
-        skills = [option.skill for option in _with_records(library, ranking.about, "", options)]
+        weighed = _Records(library.learned, ranking.about, options).weigh(options, stage="")
+    skills = [option.skill for option in weighed]
     # Words miss a request in another language, so the best broad skill of each kind is offered.
     best_of_kind: dict[object, Skill] = {}
     for skill in skills:
@@ -130,18 +132,26 @@ def _static_options(library: Library, about: About) -> list[_Option]:
     return options
 
 
-def _with_records(
-    library: Library, about: About, stage: str, options: Sequence[_Option]
-) -> list[_Option]:
-    """The options with what past runs say of each, best first, less those that did harm."""
-    weighed = []
-    for option in options:
-        weight = library.learned.weight(option.skill.name, about.issue_type, stage)
-        if weight > SHUNNED:
-            # One bad run may be chance, so a poor record counts only once it is bad enough.
-            odds = option.odds + _ODDS_PER_WEIGHT * max(weight, 0)
-            weighed.append(option._replace(odds=odds, record=weight) if weight else option)
-    return sorted(weighed, key=lambda option: -option.odds)
+class _Records:
+    """What past runs of this issue type say about the options."""
+
+    def __init__(self, learned: Learned, about: About, options: Sequence[_Option]) -> None:
+        self._learned, self._issue_type = learned, about.issue_type
+        self._known = learned.with_records([option.skill.name for option in options])
+
+    def weigh(self, options: Sequence[_Option], stage: str) -> list[_Option]:
+        """The options with their records, best first, less those that did harm."""
+        weighed = []
+        for option in options:
+            if option.skill.name not in self._known:
+                weighed.append(option)
+                continue
+            weight = self._learned.weight(option.skill.name, self._issue_type, stage)
+            if weight > SHUNNED:
+                # One bad run may be chance, so a poor record counts only once it is bad enough.
+                odds = option.odds + _ODDS_PER_WEIGHT * max(weight, 0)
+                weighed.append(option._replace(odds=odds, record=weight))
+        return sorted(weighed, key=lambda option: -option.odds)
 
 
 def _given(options: Sequence[_Option], about: About, stage: str) -> list[_Option]:
@@ -161,7 +171,8 @@ def _given(options: Sequence[_Option], about: About, stage: str) -> list[_Option
     ]
     sure = [option for option in topical if option.odds >= SURE and not about.slight]
     # Runners-up are often wrong, but a general skill must not hide what the team wrote itself.
-    return [*process, *pinned, *sure[:1], *(one for one in sure[1:] if one.skill.is_projects_own)]
+    own = [option for option in sure if option.skill.is_projects_own]
+    return [*process, *pinned, *sure[:1], *own[:1]]
 
 
 def _is_process(option: _Option) -> bool:

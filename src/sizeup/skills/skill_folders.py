@@ -2,14 +2,17 @@
 
 import os
 import re
+import time
 import tomllib
 from collections.abc import Callable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from stat import S_ISREG
 from typing import Any, NamedTuple
+from zlib import crc32
 
 from sizeup import jsonc
 from sizeup.environment import CLAUDE_MANAGED, agent_home, config_dir
+from sizeup.index import freshness
 from sizeup.records import table
 from sizeup.skills.skill import BUILTIN, FILE_NAME, Origin, Skill
 from sizeup.workspace.git import Repo
@@ -29,6 +32,11 @@ class Place(NamedTuple):
 
 # Each file's path, to where it was found and a stamp that changes when it does.
 Files = dict[str, tuple[Place, str]]
+
+
+class Listing(NamedTuple):
+    files: Files
+    signature: str  # it changes when any of them does
 
 
 class Switches(NamedTuple):
@@ -60,7 +68,7 @@ def switches(repo: Repo | None, disabled: Sequence[str]) -> Switches:
     overrides: dict[str, Any] = {}
     for settings in _claude_settings(root):
         overrides |= table(settings, "skillOverrides")
-        for rule in _many(table(settings, "permissions").get("deny")):
+        for rule in _as_list(table(settings, "permissions").get("deny")):
             if rule == "Skill":
                 off.append("*")
             elif denied := re.fullmatch(r"Skill\(/?(\S+?)(?: \*)?\)", str(rule)):
@@ -68,11 +76,11 @@ def switches(repo: Repo | None, disabled: Sequence[str]) -> Switches:
     off += [name for name, state in overrides.items() if state == "off"]
     manual = [name for name, state in overrides.items() if state == "user-invocable-only"]
 
-    for folder in (agent_home("gemini"), *[f"{root}/.gemini"] * bool(root)):
-        off += _many(table(_read(f"{folder}/settings.json"), "skills").get("disabled"))
+    for folder in _settings_folders("gemini", root):
+        off += _as_list(table(_read(f"{folder}/settings.json"), "skills").get("disabled"))
     paths = []
-    for folder in (agent_home("codex"), *[f"{root}/.codex"] * bool(root)):
-        entries = _many(table(_read(f"{folder}/config.toml"), "skills").get("config"))
+    for folder in _settings_folders("codex", root):
+        entries = _as_list(table(_read(f"{folder}/config.toml"), "skills").get("config"))
         for entry in map(table, entries):
             if entry.get("enabled") is False:
                 off.append(entry.get("name"))
@@ -80,6 +88,11 @@ def switches(repo: Repo | None, disabled: Sequence[str]) -> Switches:
                     paths.append(os.path.join(folder, os.path.expanduser(str(path))))
     names = frozenset(name.lower() for name in off if isinstance(name, str))
     return Switches(names, frozenset(map(os.path.realpath, paths)), frozenset(manual))
+
+
+def _settings_folders(agent: str, root: str) -> list[str]:
+    """The user's folder for an agent, and the project's."""
+    return [agent_home(agent), f"{root}/.{agent}"] if root else [agent_home(agent)]
 
 
 def places(repo: Repo | None, configured: Sequence[str]) -> list[Place]:
@@ -109,58 +122,93 @@ def places(repo: Repo | None, configured: Sequence[str]) -> list[Place]:
     return found
 
 
-def scan(where: Sequence[Place]) -> Files:
-    """The skill files in each place. One that links make visible twice counts once."""
+class _Scan(NamedTuple):
+    where: tuple[Place, ...]
+    listing: Listing
+    watched: list[tuple[str, list[bytes], list[int]]]  # a place's folder, paths in it, their stamps
+
+
+_last_scan: _Scan | None = None
+
+
+def scan(where: Sequence[Place]) -> Listing:
+    """The skill files in each place. One that links make visible twice counts once.
+
+    A server asks on every prompt, so the last answer is reused while nothing in it has changed.
+    """
+    global _last_scan
+    last = _last_scan
+    if last and last.where == tuple(where) and all(_unchanged(*one) for one in last.watched):
+        return last.listing
     files: Files = {}
     seen: set[tuple[int, int]] = set()
+    watched = []
+    began = time.time_ns()
     for place in where:
-        origin = place.origin
-        for path, status in _walk(place.folder):
+        looked_at: dict[bytes, int] = {}
+        for path, status in _walk(place.folder, looked_at):
             identity = (status.st_dev, status.st_ino)
             # Installers and build caches share one file between paths by hard links.
             if identity not in seen or status.st_nlink > 1:
                 seen.add(identity)
-                stamp = f"{status.st_ctime_ns} {status.st_size} {origin}"
+                stamp = f"{status.st_ctime_ns} {status.st_size} {place.origin}"
                 files.setdefault(path, (place, stamp))
-    return files
+        stamps = freshness.settle(list(looked_at.values()), began)
+        watched.append((place.folder, list(looked_at), stamps))
+    text = "\0".join([*files, *(stamp for _, stamp in files.values())])
+    listing = Listing(files, f"{len(text)} {crc32(os.fsencode(text))}")
+    _last_scan = _Scan(tuple(where), listing, watched)
+    return listing
 
 
-def _walk(top: str) -> Iterator[tuple[str, os.stat_result]]:
+def _unchanged(folder: str, paths: list[bytes], stamps: list[int]) -> bool:
+    try:
+        return freshness.stamps(folder, paths) == stamps and bool(paths)
+    except OSError:
+        return not paths  # The folder was missing then, too.
+
+
+def _walk(top: str, looked_at: dict[bytes, int]) -> Iterator[tuple[str, os.stat_result]]:
+    """Each skill file under `top`. `looked_at` gains the change time of all that was found."""
     try:
         base = os.open(top, os.O_RDONLY | os.O_DIRECTORY)
     except OSError:
         return
 
-    def file(path: str) -> os.stat_result | None:
-        try:  # The system walks a short path in half the time.
-            status = os.stat(path[len(top) + 1 :], dir_fd=base)
+    def status_of(path: str) -> os.stat_result | None:
+        inner = os.fsencode(path[len(top) + 1 :] or ".")  # A short path takes half the time.
+        try:
+            status = os.stat(inner, dir_fd=base)
         except OSError:
+            looked_at[inner] = freshness.ABSENT
             return None
-        return status if S_ISREG(status.st_mode) else None
+        looked_at[inner] = status.st_ctime_ns
+        return status
 
     try:
-        yield from _search(top, file)
+        yield from _search(top, status_of)
     finally:
         os.close(base)
 
 
 def _search(
-    top: str, file: Callable[[str], os.stat_result | None]
+    top: str, status_of: Callable[[str], os.stat_result | None]
 ) -> Iterator[tuple[str, os.stat_result]]:
+    """Goes down level by level, and not into a skill's own folder."""
     level = [top]
     entered: set[str] = set()
     for _ in range(MAX_DEPTH + 1):
         deeper = []
         for folder in level:
-            path = f"{folder}/{FILE_NAME}"
-            if status := file(path):
+            path, entries = f"{folder}/{FILE_NAME}", None
+            if not (status := status_of(path)) or folder == top:
+                status_of(folder)  # A file that is added to it changes its time.
+                entries = _entries(folder)
+            if not status:
+                path = next((e.path for e in entries or () if e.name.lower() == "skill.md"), "")
+                status = status_of(path) if path else None
+            if status and S_ISREG(status.st_mode):
                 yield path, status
-                if folder != top:
-                    continue
-            entries = _entries(folder)
-            spelled = [e.path for e in entries if e.name.lower() == "skill.md" and not status]
-            if spelled and (status := file(spelled[0])):
-                yield spelled[0], status
                 if folder != top:
                     continue
             if entries and len(entered) < MAX_OTHER_FOLDERS:
@@ -203,11 +251,11 @@ def _plugin_folders(claude: str, root: str) -> Iterator[tuple[str, str]]:
     for key, installs in installed.items():
         if enabled.get(key) is False:
             continue
-        for install in map(table, _many(installs)):
+        for install in map(table, _as_list(installs)):
             folder, project = install.get("installPath"), install.get("projectPath")
             if _is_path(folder) and (not _is_path(project) or _within(str(project), root)):
                 listed = _read(f"{folder}/.claude-plugin/plugin.json").get("skills")
-                for inner in filter(_is_path, ["skills", *_many(listed)]):
+                for inner in filter(_is_path, ["skills", *_as_list(listed)]):
                     yield key.partition("@")[0], os.path.abspath(f"{folder}/{inner}")
                 break
 
@@ -230,5 +278,5 @@ def _is_path(value: object) -> bool:
     return isinstance(value, str) and bool(value) and value.isprintable()
 
 
-def _many(value: object) -> list[Any]:
+def _as_list(value: object) -> list[Any]:
     return value if isinstance(value, list) else [value]

@@ -7,13 +7,12 @@ from array import array
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Any
-from zlib import crc32
 
 import sizeup
 from sizeup.skills import skill, text_search
 from sizeup.skills.profiles import Profile
 from sizeup.skills.skill import Skill, Unreadable, read_parts, slug
-from sizeup.skills.skill_folders import Files
+from sizeup.skills.skill_folders import Files, Listing
 from sizeup.skills.text_search import IMPACT_BITS, Text
 from sizeup.sqlite_index import ColdIndex, Progress, SqliteIndex
 from sizeup.workspace.git import Repo
@@ -44,7 +43,7 @@ class SkillIndex(SqliteIndex):
     def __init__(
         self,
         repo: Repo | None,
-        files: Files,
+        listing: Listing,
         wait: bool,
         progress: Progress,
         warmer: Callable[[], object] | None = None,
@@ -52,9 +51,8 @@ class SkillIndex(SqliteIndex):
         # Each worktree has its own project skills, so its own index.
         git_dir = repo.git_dir if repo else None
         super().__init__(FILE, git_dir, wait=wait, progress=progress, warmer=warmer)
-        self.files = files
-        listing = "\0".join([*files, *[stamp for _, stamp in files.values()]])
-        self._signature = f"{sizeup.__version__} {len(listing)} {crc32(os.fsencode(listing))}"
+        self.files = listing.files
+        self._signature = f"{sizeup.__version__} {listing.signature}"
 
     def ready(self) -> None:
         self.read(lambda _: None)

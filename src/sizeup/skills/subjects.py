@@ -144,7 +144,9 @@ def _of_request(text: str, labels: tuple[str, ...], likeliest: str = "") -> Abou
     detail = _plain(read.words[len(read.title) :][:_DETAIL_WORDS])
 
     cues = _cues(headline, detail)
-    if read.report:
+    if headline[:1] and headline[0] in listed("making"):
+        cues.pop("bug", None)  # An error that new code should raise is no fault.
+    elif read.report:
         cues["bug"].setdefault("how it is put", _SURE / 4)
     if (of_file := _field_of_file(likeliest)) in cues:
         cues[of_file][likeliest] = _SURE / 2

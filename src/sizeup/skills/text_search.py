@@ -87,8 +87,9 @@ def rank(
                 scores[posting >> IMPACT_BITS] += worth * (posting & MAX_IMPACT)
     a, b, c, d, e, f = weights
     sums = [
-        text
-        and a * sqrt(name) + b * sqrt(about) + c * sqrt(lead) + d * sqrt(text) + e * sqrt(pairs)
+        a * sqrt(name) + b * sqrt(about) + c * sqrt(lead) + d * sqrt(text) + e * sqrt(pairs)
+        if text
+        else 0.0
         for name, about, lead, text, pairs, _ in zip(*fields, strict=True)
     ]
     best = [number for number in ordered(sums)[:_RESCORED] if sums[number]]
@@ -172,7 +173,7 @@ class _Codes(dict[str, bytes]):
     def __missing__(self, word: str) -> bytes:
         if len(self) > 200_000:
             self.clear()
-        code = b"".join(crc32(term.encode()).to_bytes(4) for term in words.terms(word))
+        code = b"".join([crc32(term.encode()).to_bytes(4) for term in words.terms(word)])
         self[word] = code
         return code
 

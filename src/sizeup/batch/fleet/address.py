@@ -10,7 +10,6 @@ import os
 import re
 import shlex
 import sys
-from importlib import metadata
 from importlib.util import find_spec
 from typing import NoReturn
 from urllib.parse import parse_qsl, quote, unquote, urlencode
@@ -103,6 +102,8 @@ def _without_queue(words: list[str]) -> list[str]:
 
 
 def require_extra() -> None:
+    from importlib import metadata  # slow to load
+
     if not find_spec("dbos"):
         origin = json.loads(metadata.distribution("sizeup").read_text("direct_url.json") or "{}")
         raise UsageError("A queue needs sizeup's fleet extra.", install_remedy(origin))

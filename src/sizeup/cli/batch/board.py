@@ -19,10 +19,6 @@ from sizeup.pipeline.controls import Event
 from sizeup.text import duration, money
 
 
-def note(text: str) -> None:
-    terminal.note((name("note"), "yellow"), text)
-
-
 class Board:
     def __init__(self, total: int, as_json: bool) -> None:
         self.total = total

@@ -1,4 +1,4 @@
-"""Prints what a batch did, or what it would do."""
+"""Prints what a batch did."""
 
 from argparse import Namespace
 from collections import Counter
@@ -6,17 +6,12 @@ from collections.abc import Sequence
 
 import msgspec
 
-from sizeup.batch import item_outcomes
-from sizeup.batch.backlog import Item, Sized, blockers_first
 from sizeup.batch.item_outcomes import Outcome
 from sizeup.cli import terminal
 from sizeup.cli.progress import name
 from sizeup.cli.report import COLOURS
 from sizeup.cli.terminal import Piece
-from sizeup.config import Settings
-from sizeup.records import to_data
-from sizeup.text import count, duration, money, one_line, some
-from sizeup.workspace.git import Repo
+from sizeup.text import count, duration, money, one_line
 
 
 def status(outcome: Outcome) -> Piece:
@@ -78,50 +73,6 @@ def summary(
         say((name("next"), "dim"), f"Run {how} to go on.")
     elif any(one.result.branch for one in ran):
         say((name("next"), "dim"), ("sizeup show RUN --diff", "bold"), ", then sizeup apply RUN")
-
-
-def sizes(repo: Repo, sized: Sequence[Sized], settings: Settings, args: Namespace) -> None:
-    done = {} if args.again else item_outcomes.done_before(repo, [item for item, _ in sized])
-    sources = {item.key: item.source for item, _ in sized}
-    if linked := any(item.after for item, _ in sized):
-        sized = blockers_first(sized)
-    if args.json:
-        for item, decision in sized:
-            last = done.get(item.key)
-            facts = {"title": item.request.title, "source": item.source}
-            links = {"after": [sources[key] for key in item.after]}
-            terminal.out_json(
-                {**to_data(decision), **facts, "done": bool(last and last.succeeded), **links}
-            )
-        return
-
-    def word(item: Item, route: str) -> str:
-        if item.key not in done:
-            return route
-        return "done" if done[item.key].succeeded else "unverified"
-
-    rows: list[list[Piece]] = [
-        [
-            (word(item, decision.route), "dim" if item.key in done else "bold"),
-            f"{decision.p_large:4.0%}",
-            f"{decision.estimated_files:5}",
-            ", ".join(decision.rules.failed) or "-",
-            item.source,
-            *([some([sources[key] for key in item.after], 2) or "-"] if linked else []),
-            item.request.title,
-        ]
-        for item, decision in sized
-    ]
-    heads = ("route", "large", "files", "fails", "from", *["depends on"] * linked, "request")
-    terminal.table([[(head, "dim") for head in heads], *rows])
-    routes = Counter(word(item, decision.route) for item, decision in sized)
-    terminal.out()
-    terminal.out((name("total"), "dim"), ", ".join(f"{n:,} {word}" for word, n in routes.items()))
-    for fallback in {decision.fallback for _, decision in sized} - {None}:
-        terminal.note((name("note"), "yellow"), str(fallback))
-    if not (settings.offline or args.ask_model):
-        hint = "These sizes are offline. A real batch asks the model, and so does --ask-model."
-        terminal.note((name("note"), "yellow"), hint)
 
 
 def _row(outcome: Outcome) -> list[Piece]:
