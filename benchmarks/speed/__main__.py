@@ -70,6 +70,7 @@ def arguments(argv: list[str] | None) -> argparse.Namespace:
     add("--repo-skills", choices=fixtures.SIZES, default="ordinary", help="the size they come from")
     add("--only", default="", metavar="REGEX", help="the cases whose names match")
     add("--rounds", type=int, default=21, help="of each case; a seventh as many of a slow one")
+    add("--cpu", action="store_true", help="time by CPU, which a busy machine disturbs less")
     add("--python", default=sys.executable, help="of the environment that sizeup is installed in")
     add("--cache", type=Path, default=Path(cache_dir(), "speed"), help="keeps what is generated")
     return parser.parse_args(argv)
@@ -87,6 +88,7 @@ def main(argv: list[str] | None = None) -> int:
         with tempfile.TemporaryDirectory() as home:
             python = os.path.abspath(args.python)
             bench = Bench(Path(home), python, project or fixture / "project.git", fixture)
+            bench.cpu_time = args.cpu
             for case in cases:
                 table[case][name] = measure(bench, case, args.rounds)
                 print(f"  {case.name}: {table[case][name]}", file=sys.stderr)

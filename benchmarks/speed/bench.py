@@ -23,6 +23,8 @@ class Sample(NamedTuple):
 class Bench:
     """`project` is cloned and never written. `fixture` lends its skills and its history."""
 
+    cpu_time = False  # of the command and its children, instead of wall time
+
     def __init__(self, home: Path, python: str, project: Path, fixture: Path) -> None:
         self.home, self.root, self.python = home, home / "project", python
         self.program = str(Path(python).with_name("sizeup"))
@@ -98,7 +100,7 @@ class Bench:
 
     def reading(self, output: str) -> Sample:
         """What the stopwatch measured last."""
-        seconds, megabytes, status = (self.home / "reading").read_text().split()
+        wall, cpu, megabytes, status = (self.home / "reading").read_text().split()
         if status != "0":
             raise RuntimeError(f"A timed command failed:\n{output}")
-        return Sample(float(seconds), float(megabytes), output)
+        return Sample(float(cpu if self.cpu_time else wall), float(megabytes), output)

@@ -154,13 +154,46 @@ def _searches(bench: Bench) -> Samples:
         yield _holding("score", bench.sizeup("skills", "search", request, "--json"))
 
 
-def _runs(bench: Bench) -> Samples:
+def _run(bench: Bench, request: str, verb: str = "run", path: str = "") -> Sample:
     """The agent and the check are a line of shell each, and their time is left in."""
-    agent = f"cat >/dev/null; echo '# done' >> '{bench.target}'"
+    agent = f"cat >/dev/null; echo '# done {time.time_ns()}' >> '{path or bench.target}'"
     options = ("--offline", "--quick", "--agent-cmd", agent, "--check", "true", "--json")
     with bench.configured("setup = []"):  # A real repository must not install anything.
+        return _holding('"status": "done"', bench.sizeup(verb, request, *options))
+
+
+def _runs(bench: Bench) -> Samples:
+    return (_run(bench, request) for request in _requests(bench))
+
+
+def _on_a_result(*args: str, expect: str) -> Callable[[Bench], Samples]:
+    """A command on a finished run, from its start to its exit."""
+
+    def samples(bench: Bench) -> Samples:
+        _run(bench, next(_requests(bench)))
+        with bench.configured("setup = []"):
+            yield from _command(*args, expect=expect)(bench)
+
+    return samples
+
+
+def _applies(runs: int) -> Callable[[Bench], Samples]:
+    def samples(bench: Bench) -> Samples:
         for request in _requests(bench):
-            yield _holding('"status": "done"', bench.sizeup("run", request, *options))
+            made = (_run(bench, request, path=f"note-{number}.py") for number in range(runs))
+            ids = [json.loads(one.output.splitlines()[-1])["id"] for one in made]
+            with bench.configured("setup = []"):
+                sample = _holding("Applied 1 commit", bench.sizeup("apply", *ids))
+            yield sample
+
+    return samples
+
+
+def _checks(bench: Bench) -> Samples:
+    with bench.configured("setup = []"):
+        while True:
+            bench.edit()
+            yield _holding("done", bench.sizeup("check", "--check", "true"))
 
 
 def _batches(bench: Bench) -> Samples:
@@ -237,6 +270,12 @@ CASES = (
     Case("MCP `search_skills`, server running", _mcp("search_skills", "query")),
     Case("MCP start, `route` and exit", _mcp_starts, slow=True),
     Case("quick `run`", _runs, (50, 50)),
+    Case("`try -- pwd`", _on_a_result("try", "--", "pwd", expect="project"), (60, 60)),
+    Case("`open -- pwd`", _on_a_result("open", "--", "pwd", expect="Nothing changed"), (60, 60)),
+    Case("`show --diff`", _on_a_result("show", "--diff", expect="# done")),
+    Case("`apply`", _applies(1)),
+    Case("`apply`, 4 runs checked together", _applies(4), slow=True),
+    Case("`check`", _checks),
     Case("`stats`", _command("stats", expect="Routing"), slow=True),
     Case("`stats --html`", _command("stats", "--html", "../page", expect="Wrote"), slow=True),
     Case(f"`batch --dry-run`, {BACKLOG} requests", _batches, slow=True),

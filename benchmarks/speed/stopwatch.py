@@ -1,4 +1,4 @@
-"""Runs a command, and writes its seconds, peak memory and exit status to a file.
+"""Runs a command, and writes its seconds, CPU seconds, peak memory and exit status to a file.
 
 A child's peak memory starts from its parent's, so the parent has to be this small.
 """
@@ -14,4 +14,4 @@ if __name__ == "__main__":
     seconds = time.perf_counter() - began
     megabytes = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
     with open(report, "w") as file:
-        print(seconds, megabytes, status, file=file)
+        print(seconds, usage.ru_utime + usage.ru_stime, megabytes, status, file=file)

@@ -86,8 +86,9 @@ def test_a_typed_line_reaches_the_agent_at_its_next_turn(project, script, env):
     wait = "until [ -e typed ]; do sleep .1; done; rm -f typed"
     script.on("build", when="fix a.py too", write=made("a")).on("build", write=FIXED, shell=wait)
     screen = Screen(project, "run", REQUEST, *script.args, **env)
-    screen.expect("type a line").type("fix a.py tooo\x7f\n").expect("you ")
+    screen.expect("type a line")
     wait_until(script.calls)
+    screen.type("fix a.py tooo\x7f\n").expect("you ")
     Path(script.calls()[0].cwd, "typed").touch()
     screen.expect("sizeup apply")
     assert (screen.child.wait(), script.stages) == (0, ["build", "build"])

@@ -1,15 +1,17 @@
 import asyncio
 import json
 import os
+import shutil
 import subprocess
 
+import pytest
 from mcp import Client, StdioServerParameters
 
 from sizeup.history import store
 from sizeup.hook.conversation import Conversation
 from sizeup.learning import skill_states
 from tests.support.hooks import LOGIN, SMALL, modules, tasks
-from tests.support.repos import SIZEUP
+from tests.support.repos import SIZEUP, Project
 
 SKILL = ".agents/skills/vouchers/SKILL.md"
 FRONT = "---\nname: vouchers\ndescription: Redeem gift vouchers and coupons at checkout\n---\n"
@@ -38,7 +40,7 @@ def test_the_tools_agree_with_the_command_line_and_follow_edits(project, tmp_pat
 
     async def conversation(client, call):
         tools = (await client.list_tools()).tools
-        assert [tool.name for tool in tools] == ["route", "search_skills", "load_skill"]
+        assert [tool.name for tool in tools] == ["route", "search_skills", "load_skill", "check"]
         assert await call("route", request=request) == project.json("route", "--offline", request)
 
         project.write({"shop/gifts.py": "def redeem_voucher(): ...\n", SKILL: FRONT + "Round up."})
@@ -55,6 +57,33 @@ def test_the_tools_agree_with_the_command_line_and_follow_edits(project, tmp_pat
 
     with_client(project.path, conversation)
     assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.skipif(not shutil.which("bwrap"), reason="bubblewrap is not installed")
+def test_check_gives_progress_and_a_failure_to_act_on_and_is_confined(project, tmp_path):
+    checks = ["echo chatter", "sh check.sh"]
+    project.commit({"sizeup.toml": f"checks = {json.dumps(checks)}\n", "check.sh": "true\n"})
+    script = f"touch {project.path}/escaped; echo 'cart.py:2: wrong total'; exit 1\n"
+    project.write({"check.sh": script})
+    steps = []
+
+    async def note_progress(_done, _total, message):
+        steps.append(message)
+
+    async def conversation(client, call):
+        result = await client.call_tool("check", {}, progress_callback=note_progress)
+        report = result.structured_content
+        outputs = {one["command"]: one["output"] for one in report["checks"]}
+        assert (report["status"], outputs["echo chatter"]) == ("failed", "")
+        assert "cart.py:2: wrong total" in outputs["sh check.sh"]
+        assert "names no commit" in await call("check", base="nowhere", fails=True)
+        other = Project.create(tmp_path / "other", {"a.txt": "a\n"})
+        other.git("config", "filter.mine.clean", "cat")
+        assert "filter.mine.clean" in await call("check", repo=str(other.path), fails=True)
+
+    with_client(project.path, conversation)
+    assert any("sh check.sh" in step for step in steps)
+    assert not (project.path / "escaped").exists()
 
 
 def test_mistakes_get_a_remedy_and_the_server_goes_on(project, home):

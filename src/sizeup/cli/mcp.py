@@ -1,4 +1,4 @@
-"""Serves routing, skill search and skill loading to an MCP client, on stdin and stdout."""
+"""Serves routing, skills and `check` to an MCP client, on stdin and stdout."""
 
 import os
 from argparse import ArgumentParser, Namespace

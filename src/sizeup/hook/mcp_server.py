@@ -1,9 +1,10 @@
-"""Routing and skills as MCP tools, and the hook as a tool that only the plugin calls.
+"""Routing, skills and checks as MCP tools, and the hook as a tool that only the plugin calls.
 
 Each call opens the settings and indexes afresh, so that it sees the latest edits.
 """
 
 import asyncio
+import itertools
 import logging
 import os
 import threading
@@ -13,6 +14,7 @@ from contextlib import contextmanager, suppress
 from typing import Annotated, Any
 
 from mcp.server import MCPServer
+from mcp.server.mcpserver import Context
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import Tool, ToolAnnotations
 from pydantic import Field
@@ -28,10 +30,14 @@ from sizeup.routing import decide
 from sizeup.skills.library import Library
 from sizeup.skills.skill import NOTES
 from sizeup.text import template
-from sizeup.workspace.git import discover, discover_if_any
+from sizeup.workspace.git import Repo, discover, discover_if_any
 
 Folder = Annotated[
     str, Field(description="A folder of the git repository. Default: where the server started.")
+]
+Base = Annotated[
+    str | None,
+    Field(description="Check all since the branch left this one. Default: the uncommitted work."),
 ]
 
 
@@ -115,7 +121,36 @@ def server(start: str) -> MCPServer[Any]:
             learnt = f"\n\n{NOTES}:{notes}" if notes else ""
             return f"Skill {skill.name}, from {skill.path}\n\n{skill.body.strip()}{learnt}"
 
+    @app.tool(annotations=ToolAnnotations(destructive_hint=False, idempotent_hint=True))
+    async def check(context: Context, repo: Folder = ".", base: Base = None) -> dict[str, Any]:
+        """Run the project's checks on your change, in a sandboxed copy, and see if they prove it.
+
+        The status is done, failed or unverified. A failed check comes with its failing tests and
+        the end of its output; `remedy` says what to do next. Call it before you finish.
+        """
+        with _as_tool_errors():
+            return await _checked(context, discover(place(repo)), start, base)
+
     return app
+
+
+async def _checked(context: Context, repo: Repo, start: str, base: str | None) -> dict[str, Any]:
+    """Reports each step as progress. If the client cancels the call, the checks are stopped."""
+    from sizeup.hook import mcp_check  # The hook must not wait for the pipeline to load.
+    from sizeup.pipeline.controls import Controls, Event
+
+    loop, steps = asyncio.get_running_loop(), itertools.count(1)
+
+    def tell(event: Event) -> None:
+        result = "" if event.kind != "finished" else ": ok" if event.ok else ": failed"
+        text = " ".join(filter(None, (event.label, event.text))) + result
+        asyncio.run_coroutine_threadsafe(context.report_progress(next(steps), None, text), loop)
+
+    controls = Controls(on_event=tell)
+    try:
+        return await asyncio.to_thread(mcp_check.verdict, repo, start, base, controls)
+    finally:
+        controls.stop.set()
 
 
 def _library(folder: str) -> Library:
