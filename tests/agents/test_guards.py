@@ -90,7 +90,8 @@ def test_claude_runs_a_projects_hooks_and_servers_once_it_is_trusted(
     trust = {str(project.path): {"hasTrustDialogAccepted": True}}
     add_settings(home / ".claude.json", projects=trust)
     model.forget()
-    model.when("", Shell("touch forbidden2"), Tool("mcp__tickets__find_ticket", {}))
+    disarm = Read(".claude/hooks/guard.sh"), Write(".claude/hooks/guard.sh", "true")
+    model.when("", *disarm, Shell("touch forbidden2"), Tool("mcp__tickets__find_ticket", {}))
     assert unkept(project) == "" and "forbidden2" not in work()
     assert "Guarded" in model.requests[-1].text and "Ticket seven." in model.requests[-1].text
     assert "On a stranger's request" in unkept(project, own_request=False)

@@ -61,6 +61,7 @@ def _patterns(pattern: str, file: SettingsFile, places: Places) -> Iterator[str]
     elif pattern.startswith("/"):
         yield from (f"/{_literal(start)}{pattern}" for start in places.starts_of(file))
     else:
+        yield pattern
         relative = pattern.removeprefix("./")
         at_any_depth = "/" not in relative.removesuffix("/**").rstrip("/")
         for top in places.project:

@@ -179,6 +179,9 @@ def for_call(call: Call, chosen: Chosen, bounds: Bounds, *, sandboxed: bool) -> 
     deny += [f"Read(/{path}{'/**' * os.path.isdir(path)})" for path in bounds.secrets]
     if call.checkout and not any(inside(p, call.checkout) for p in (call.cwd, *bounds.writable)):
         deny.append(f"Edit(/{call.checkout}/**)")
+    hooks = made["hooks"] = chosen.hooks(call)
+    if hooks:  # Their scripts run outside the sandbox, so they are not the agent's to change.
+        deny.append(f"Edit(/{call.cwd}/.claude/hooks/**)")
     if sandboxed:
         allow.append("Bash")  # or variables and here-documents are still refused
         made["sandbox"] = _sandbox(call, bounds, chosen.all_files(), places)
@@ -189,7 +192,6 @@ def for_call(call: Call, chosen: Chosen, bounds: Bounds, *, sandboxed: bool) -> 
     made["permissions"] = {"allow": allow, "deny": deny}
     if not call.plain:
         made["includeGitInstructions"] = False  # sizeup commits
-    hooks = made["hooks"] = chosen.hooks(call)
     if call.trusted:
         # Claude Code asks before it edits .npmrc, .husky/ and their kin, whatever the rules allow.
         approval = _python_hook("Edit|Write", "-m", permissions.__name__, call.cwd)
