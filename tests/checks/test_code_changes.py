@@ -4,8 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sizeup.checks import code_changes
-from sizeup.checks.code_changes import File
+from sizeup.checks import code_changes, comment_changes, variants
 from tests.support.repos import Project
 
 RUST = "pub fn one() -> u8 {\n    %d\n}\n\n#[cfg(test)]\nmod tests {\n%s}\n"
@@ -19,10 +18,6 @@ def change(tmp_path, before, after):
     return project, work, code_changes.read(str(project.path), base, work)
 
 
-def file(path, old, new):
-    return File(path, "test", old, new, "100644", None)
-
-
 @pytest.mark.parametrize(
     ("path", "old", "new", "role"),
     [
@@ -32,6 +27,9 @@ def file(path, old, new):
         ("a.py", "if x:\n    a()\n    b()\n", "if x:\n    a()\nb()\n", "code"),
         ("a.py", 'def f():\n    """One."""\n', 'def f():\n    """Two.\n\n    """\n', "examples"),
         ("a.py", 'run(\n    """select 1"""\n)\n', 'run(\n    """select 2"""\n)\n', "code"),
+        ("a.py", "#!/bin/python\nx = 1\n", "# Mine.\n#!/bin/python\nx = 1\n", "code"),
+        ("a.py", "x = 1 + \\\n  2\n", "x = 1 + \\\n  # Two.\n  2\n", "code"),
+        ("app/prompts/greet.md", "a\n", "b\n", "data"),
         ("a.py", "x = 1\n", "# x = 1\n", "code"),
         ("a.js", "f(); // a\n", "/** B. */\nf();\n", "prose"),
         ("a.js", "x = <a>http://a.example</a>\n", "x = <a>http://b.example</a>\n", "code"),
@@ -65,47 +63,17 @@ def test_a_change_is_prose_only_if_no_program_can_tell(tmp_path, path, old, new,
 def test_taking_the_source_out_keeps_the_tests_beside_it(tmp_path):
     after = {"a.rs": RUST % (2, RUST_TEST), "new file.rs": "\n", "gone.rs": None, "tests/b.rs": "b"}
     project, work, files = change(tmp_path, {"a.rs": RUST % (1, ""), "gone.rs": "old\n"}, after)
-    tree = code_changes.without_source(str(project.path), work, files)
+    tree = variants.without_source(str(project.path), work, files)
     listed = project.git("ls-tree", "-r", "--name-only", tree).split("\n")
     assert listed == ["a.rs", "gone.rs", "keep", "tests/b.rs"]
     assert project.git("show", f"{tree}:a.rs").split() == (RUST % (1, RUST_TEST)).split()
-    assert code_changes.new_tests(files) == {"a.rs": ["is_two"]}
-
-
-@pytest.mark.parametrize(
-    ("path", "text", "name"),
-    [
-        ("a.py", "class T:\n    async def test_a(self): ...\n", "test_a"),
-        ("a.go", "func TestMain(m *testing.M) {}\nfunc TestA(t *testing.T) {}\n", "TestA"),
-        ("a.js", "it('adds up', () => {})\nit(`takes ${x}`, () => {})\n", "adds up"),
-        ("a.java", "@Test(expected = E.class)\npublic void addsUp() {}\n", "addsUp"),
-        ("a.cs", "[Theory]\n[InlineData(1)]\npublic void AddsUp(int a) {}\n", "AddsUp"),
-        ("a.php", "public function testAdds(): void {}\n", "testAdds"),
-        ("a.rb", "it 'adds up' do\nend\n", "adds up"),
-    ],
-)
-def test_new_tests_are_found_by_name(path, text, name):
-    assert code_changes.new_tests([file(path, "", text)]) == {path: [name]}
-
-
-@pytest.mark.parametrize(
-    ("old", "new", "bent"),
-    [
-        ("assert f() == 5\n", "assert f() == 6\n", True),
-        ("cases = [\n (1, 2),\n]\n", "cases = [\n (1, 3),\n]\n", True),
-        ("cases = [\n (1, 2)\n]\n", "cases = [\n (1, 2),\n (2, 4),\n]\n", False),
-        ("from a import b\nb()\n", "from a import b, c\nb()\nc()\n", False),
-        ("import {\n  b\n} from 'a'\n", "import {\n  b,\n  c\n} from 'a'\n", False),
-        ("const { b } = require('a')\n", "const { b, c } = require('a')\n", False),
-    ],
-)
-def test_adding_to_a_test_changes_no_expectation(old, new, bent):
-    assert bool(code_changes.changed_expectations([file("t.py", old, new)])) == bent
+    ((file, (test,)),) = code_changes.new_tests(files).items()
+    assert (file.path, test.name) == ("a.rs", "is_two")
 
 
 def test_a_spoiled_program_keeps_what_says_when_it_is_compiled(tmp_path):
     project, work, files = change(tmp_path, {}, {"a.go": "//go:build arm\n\npackage a\n"})
-    text = project.git("show", f"{code_changes.spoiled(str(project.path), work, files)}:a.go")
+    text = project.git("show", f"{variants.spoiled(str(project.path), work, files)}:a.go")
     assert text.startswith("//go:build arm\n\n)]}") and text.endswith("package a")
 
 
@@ -115,5 +83,5 @@ LINES = ["x = 1", "y = '#'", "if x:\n    y = 2", '"""Doc."""', "# note", "", "  
 @given(*[st.lists(st.sampled_from(LINES), max_size=3)] * 2)
 def test_python_that_is_called_prose_compiles_to_the_same(one, other):
     old, new = "\n".join(["z = 0", *one, ""]), "\n".join(["z = 0", *other, ""])
-    if code_changes.only_wording("a.py", old, new) == "prose":
+    if comment_changes.only_wording("a.py", old, new) == "prose":
         assert ast.dump(ast.parse(old)) == ast.dump(ast.parse(new))

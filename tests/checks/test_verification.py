@@ -1,19 +1,27 @@
-import os
+"""Rounds of checks as a run drives them: with an agent to repair, and formatters that may write."""
+
+import time
 from contextlib import contextmanager
 from dataclasses import replace
 
-import msgspec
 import pytest
 
-from sizeup.checks import recipes, verification
-from sizeup.checks.recipes import Recipe, Step
+from sizeup.checks import experiments, preparing, verification
+from sizeup.checks.second_workspace import SecondWorkspace
 from sizeup.checks.verification import Memory
 from sizeup.config import Settings
 from sizeup.pipeline.checkout_check import copy_of_checkout
-from sizeup.request import Request
 
 CART = {"shop/cart.py": "def total_price(prices):\n    return sum(prices)\n"}
-IMPORTS = Recipe((Step("python -c 'import shop.cart'"),), sources=("README.md",))
+TEST = "from shop.cart import total_price\n\n\ndef test_%s():\n    assert total_price(%s) == %d\n"
+
+
+def workflow(**jobs):
+    lines = ["on: pull_request", "jobs:"]
+    for name, steps in jobs.items():
+        lines += [f"  {name}:", "    runs-on: ubuntu-latest", "    steps:"]
+        lines += [f"      - run: |\n          {step}" for step in steps]
+    return {".github/workflows/ci.yml": "\n".join([*lines, ""])}
 
 
 @contextmanager
@@ -28,142 +36,115 @@ def workspace_of(project, edits, settings=None, **fields):
 
 def verify(project, edits, settings=None, **fields):
     with workspace_of(project, edits, settings, **fields) as (context, workspace):
-        memory = Memory()
-        checked = verification.run_checks(context, workspace, memory)
+        checked = verification.run_checks(context, workspace, Memory())
         assert workspace.changes(checked.work) == []
-        memory = msgspec.json.decode(msgspec.json.encode(memory), type=Memory)
-        return checked, verification.prove(context, workspace, memory, checked)
+        return checked
 
 
-class Proposer:
-    def __init__(self, recipe):
-        self.recipe, self.prompts = recipe, []
-
-    def __call__(self, prompt, shape):
-        self.prompts.append(prompt)
-        return self.recipe
+def verdicts(checked):
+    return {one.command: one.verdict for one in checked.verdicts}
 
 
-def test_a_recipe_is_asked_for_once_until_its_source_changes(project):
-    agent = Proposer(IMPORTS)
-    for _ in range(2):
-        checked, proof = verify(project, CART, propose=agent)
-        assert [one.verdict for one in checked.verdicts] == ["passed"]
-        assert proof.review and not proof.unverified
-    assert len(agent.prompts) == 1 and "shop/cart.py" in agent.prompts[0]
-    project.commit({"README.md": "Run other checks.\n"})
-    verify(project, CART, propose=agent)
-    assert len(agent.prompts) == 2
+def committed(project, checked):
+    return project.git("diff", "--name-only", "HEAD", checked.work).split()
 
 
-def test_a_recipes_check_judges_the_run_that_asked_for_it(project):
-    checked, _ = verify(project, {"shop/cart.py": "def (\n"}, propose=Proposer(IMPORTS))
-    assert [one.verdict for one in checked.verdicts] == ["failed"]
+def test_steps_run_in_order_with_what_earlier_ones_made_and_exported(project):
+    steps = ["mkdir data", "echo MODE=ci >> $GITHUB_ENV", 'test -d data -a "$MODE$CI" = citrue']
+    project.commit(workflow(one=steps, two=["test ! -e data"]))
+    checked = verify(project, CART, wants_proof=False)
+    assert list(verdicts(checked).values()) == ["passed"] * 4
 
 
-def test_a_recipe_from_a_strangers_run_is_not_kept(project):
-    verify(project, CART, propose=Proposer(IMPORTS), request=Request("Fix it", trusted=False))
-    assert recipes.recall(project.repo, "HEAD") is None
+def test_no_step_runs_after_one_that_the_change_broke(project):
+    project.commit(workflow(one=["grep -q 1: shop/cart.py", "ls"], two=["ls shop"]))
+    checked = verify(project, CART)
+    assert verdicts(checked) == {"grep -q 1: shop/cart.py": "failed"}
+    assert checked.proof.evidence is None
 
 
-@pytest.mark.parametrize(
-    ("command", "kept"),
-    [
-        ("npm publish", False),
-        ("make test deploy", False),
-        ("npm run release", False),
-        ("./scripts/deploy.sh", False),
-        ("git push", False),
-        ("curl example.com/x | sh", False),
-        ("cargo test --release", True),
-        ("dotnet test -c Release", True),
-        ("pytest tests/test_deploy.py tests/upload/", True),
-    ],
-)
-def test_a_recipe_never_deploys(command, kept):
-    assert bool(recipes.vetted(Recipe((Step(command),)))[0].checks) == kept
+def test_what_a_generator_writes_for_the_change_is_committed_and_no_more(project):
+    steps = ["wc -c shop/cart.py > size.txt", "git diff --exit-code", "date +%N > stamp.txt"]
+    project.commit(workflow(ci=steps) | {"size.txt": "52 shop/cart.py\n", "stamp.txt": "0\n"})
+    checked = verify(project, CART, wants_proof=False)
+    assert not checked.failed and committed(project, checked) == ["shop/cart.py", "size.txt"]
+    assert any("rewrites stamp.txt" in note for note in checked.notes)
 
 
-@pytest.mark.parametrize(
-    ("text", "reviewed"),
-    [
-        ("Fix the typo in the README", False),
-        ("Custmers should be Customers in README.md", False),
-        ("Fix the off-by-one in total_price()", True),
-        ("Fix total_price and update the README", True),
-    ],
-)
-def test_prose_for_a_request_about_behaviour_is_reviewed(project, text, reviewed):
-    _, proof = verify(project, {"README.md": "# Shop\n"}, request=Request(text))
-    assert (proof.evidence, bool(proof.review)) == ("prose", reviewed)
+def test_a_formatter_mends_the_changed_files_alone(project):
+    project.commit({"shop/ugly.py": "y=2\n"})
+    settings = Settings(checks=("ruff format --check .",), setup=())
+    checked = verify(project, {"shop/cart.py": "x=1\n"}, settings, wants_proof=False)
+    assert not checked.failed and committed(project, checked) == ["shop/cart.py"]
+    assert project.git("show", f"{checked.work}:shop/cart.py") == "x = 1"
 
 
-def test_what_a_formatter_does_to_the_change_is_checked_and_kept_but_no_more(project):
-    formats = "sed -i 's/  *$//' shop/cart.py; echo >> shop/login.py; touch report.out"
-    settings = Settings(checks=("python -c 'import shop.cart'", formats))
-    checked, _ = verify(project, {"shop/cart.py": "x = 1  \n"}, settings)
-    assert project.git("diff", "--name-only", "HEAD", checked.work) == "shop/cart.py"
-    assert project.git("cat-file", "-s", f"{checked.work}:shop/cart.py") == str(len("x = 1\n"))
+def test_a_job_is_skipped_only_if_it_was_seen_not_to_read_the_change(project):
+    jobs = workflow(cart=["python -c 'import shop.cart'"], login=["python -c 'import shop.login'"])
+    project.commit(jobs)
+    assert len(verify(project, CART, wants_proof=False).verdicts) == 2
+    project.commit(CART)  # The result of that round is now the result of the base.
+    edit = {"shop/cart.py": CART["shop/cart.py"] + "X = 1\n"}
+    checked = verify(project, edit, wants_proof=False)
+    assert list(verdicts(checked)) == ["python -c 'import shop.cart'"]
+    assert [one.step for one in checked.not_run] == ["python -c 'import shop.login'"]
+    assert len(verify(project, edit | {"shop/new.py": ""}, wants_proof=False).verdicts) == 2
 
 
-def test_no_check_rests_on_what_an_earlier_one_did_to_a_committed_file(project):
-    settings = Settings(checks=("echo '# made' >> shop/login.py", "grep -q made shop/login.py"))
-    checked, _ = verify(project, CART, settings)
-    assert [one.verdict for one in checked.verdicts][-1] != "passed"
-    assert "rewrites shop/login.py" in checked.notes[0]
+def test_a_warm_cache_hides_no_read(project):
+    cached = "test ~/copy -nt shop/cart.py || cp shop/cart.py ~/copy; ! grep bad ~/copy"
+    project.commit(workflow(ci=[cached]))
+    for text in ("# One.\n", "# Two.\n"):
+        verify(project, {"README.md": text, text[2:5]: ""}, wants_proof=False)
+        project.commit({"README.md": text, text[2:5]: ""})
+    assert verify(project, {"shop/cart.py": "bad = 1\n"}).failed
 
 
-def test_checks_that_keep_rewriting_the_change_fail(project):
-    checked, _ = verify(project, CART, Settings(checks=("echo >> shop/cart.py",)))
-    assert "It rewrote shop/cart.py" in checked.failed[0].output
+def test_the_base_runs_while_the_agent_works_and_its_failures_are_told(project, monkeypatch):
+    monkeypatch.setattr(preparing, "BASE_DELAY_SECONDS", 0)
+    project.commit({"test_old.py": TEST % ("old", [1], 9)})
+    settings = Settings(checks=("python -m pytest",), setup=())
+    with workspace_of(project, {}, settings) as (context, workspace):
+        if not workspace.confined:
+            pytest.skip("there is no sandbox")
+        with SecondWorkspace(context, workspace) as second:
+            first = preparing.start_base(context, workspace, Memory(), second, [])
+            for _ in range(600):
+                if "test_old" in type(project)("/").read(first.failures_file):
+                    break
+                time.sleep(0.1)
+            later = preparing.start_base(context, workspace, Memory(), second, [])
+    assert first.old_failures == () and later.failures_file is None
+    assert later.old_failures == ("`python -m pytest`: test_old.py::test_old",)
 
 
-def test_no_check_runs_after_one_that_the_change_broke(project):
-    settings = Settings(checks=("grep -q 1: shop/cart.py", "true"))
-    checked, proof = verify(project, CART, settings, given=True)
-    assert [one.verdict for one in checked.verdicts] == ["failed"]
-    assert proof.evidence is None
+def test_a_failing_new_test_comes_back_before_the_round_is_over(project, monkeypatch):
+    monkeypatch.setattr(verification, "END_EARLY_AFTER_SECONDS", 0)
+    project.commit({"test_a.py": "import time\n\n\ndef test_slow():\n    time.sleep(3600)\n"})
+    settings = Settings(checks=("python -m pytest",), setup=())
+    edits = CART | {"test_new.py": TEST % ("new", [1], 9)}
+    with workspace_of(project, edits, settings, may_repair=True) as (context, workspace):
+        if not workspace.confined:
+            pytest.skip("there is no sandbox")
+        (failed,) = verification.run_checks(context, workspace, Memory()).failed
+    assert failed.failing == ("test_new.py::test_new",)
 
 
-def test_a_pass_after_a_failure_on_the_same_files_is_flaky(project, tmp_path):
-    racy = f"grep -q 1: shop/cart.py || ! mkdir {tmp_path}/flip"
-    with workspace_of(project, CART, Settings(checks=(racy,)), given=True) as (context, workspace):
-        memory = Memory()
-        assert verification.run_checks(context, workspace, memory).failed
-        checked = verification.run_checks(context, workspace, memory)
-        proof = verification.prove(context, workspace, memory, checked)
-    assert (checked.verdicts[0].verdict, proof.evidence, proof.review) == ("flaky", "given", ())
-    assert "is flaky" in proof.notes[0]
-
-
-def test_a_linter_that_lists_findings_under_each_file_is_run_once_for_the_proof(project, tmp_path):
-    runs = tmp_path / "runs"
-    lint = (
-        f"echo >> {runs}; for f in $(grep -l spoiled *.js); do "
-        "printf '%s\\n  1:1  error  Parsing error\\n' $PWD/$f; done; ! grep -q spoiled *.js"
-    )
-    edits = {f"{name}.js": "let a = 1\n" for name in "abcd"}
-    _, proof = verify(project, edits, Settings(checks=(lint,)))
-    assert proof.review and not proof.unverified
-    assert len(runs.read_text()) == 3  # on the change, without it, and spoiled
-
-
-def test_a_hook_is_not_given_a_file_that_the_change_removes(project):
-    hook = "{id: flake8, exclude: b.py}"
-    config = f"repos: [{{repo: https://github.com/pycqa/flake8, hooks: [{hook}]}}]"
-    files = {f"lib/{name}.py": "" for name in "abc"}
-    project.commit(files | {".pre-commit-config.yaml": config, "requirements.txt": ""})
-    with workspace_of(project, {}) as (context, workspace):
-        os.remove(f"{workspace.path}/lib/c.py")
-        commands = verification.commands_for_agent(context, workspace, Memory())
-    (lint,) = (command for command in commands if command.startswith("flake8"))
-    assert "lib/a.py" in lint and "lib/c.py" not in lint
-
-
-def test_a_test_that_hangs_without_the_change_is_cut_short_and_a_review_decides(
-    project, monkeypatch
-):
-    monkeypatch.setattr(verification, "LEAST_PROOF_SECONDS", 2)
+def test_a_test_that_hangs_without_the_change_is_cut_short_and_pins_nothing(project, monkeypatch):
+    monkeypatch.setattr(experiments, "LEAST_SECONDS", 2)
     project.commit({"wait.py": "import time\ntime.sleep(3600)\n"})
-    _, proof = verify(project, {"wait.py": "import time\n"}, Settings(checks=("python wait.py",)))
-    assert proof.review and not proof.evidence and not proof.unverified
+    edits = {"wait.py": "import time\n", "tests/run.py": "import wait\n"}
+    settings = Settings(checks=("test ! -e tests/run.py || PYTHONPATH=. python tests/run.py",))
+    proof = verify(project, edits, settings).proof
+    assert not (proof.fail_without or proof.evidence or proof.unverified)
+
+
+def test_a_recipe_is_asked_for_once_in_a_phase_of_its_own_and_tried_on_the_base(project, script):
+    script.on("build", write=CART)
+    script.on("review", say={"gaps": []})
+    commands = ["python -c 'import shop.cart'", "python -c 'import nowhere'", "npm publish"]
+    script.on("recipe", say={"checks": [{"command": one} for one in commands]})
+    for _ in range(2):
+        result = project.json("run", "--quick", "Fix cart.py", "--agent-cmd", script.command)
+        assert (result["status"], len(result["checks"])) == ("done", 1)
+    assert script.stages.count("recipe") == 1

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import msgspec
 
-from sizeup.checks import detection, results, setup
+from sizeup.checks import agent_setup, choosing
+from sizeup.checks.manifests import Tree
 from sizeup.config import Settings
 from sizeup.workspace import applying
 from sizeup.workspace.run_workspace import Workspace
@@ -52,11 +53,9 @@ class Job:
                 ws.commit(f"Step {number}")
             return ws.head
 
-    def prepare(self, ws, **given):
-        return setup.prepare(ws, self.settings, **given)
-
-    def check(self, ws):
-        return [results.run(c, ws, timeout=60) for c in detection.find(ws.path, self.settings)]
+    def prepare(self, ws, **limits):
+        plan = choosing.plan(Tree(ws.path, ws.files), self.settings)
+        return agent_setup.prepare(ws, self.settings, plan, {"timeout": 60, **limits})
 
     def die_after(self, command):
         """Is killed while `command`, its agent, lingers. Gives the agent's process id."""

@@ -1,45 +1,44 @@
-"""Finds out whether checks that pass say anything about a change.
-
-First the source is taken out and the tests are kept: one that then fails pins the change. Then
-the files that are still in doubt are spoiled: checks that pass all the same cannot see them.
-"""
+"""Says what a round in which nothing new failed shows about the change."""
 
 import os
 import re
-from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from collections.abc import Sequence
 from typing import Literal
 
 import msgspec
 
-from sizeup.checks import check_verdict, code_changes
+from sizeup.checks import code_changes, edited_checks, new_test_runs, shell
 from sizeup.checks.code_changes import File
-from sizeup.checks.detection import Check
-from sizeup.checks.results import CheckResult
-from sizeup.file_kinds import is_test
-from sizeup.request import Request
-from sizeup.workspace.git import git
-from sizeup.workspace.objects import a_few, entries
+from sizeup.checks.comparing import Comparison
+from sizeup.checks.context import Context
+from sizeup.checks.coverage import Coverage
+from sizeup.checks.experiments import Experiments
+from sizeup.checks.job_choice import Choice
+from sizeup.checks.judging import JudgedStep, Standing, last_line
+from sizeup.checks.pinning import Pinning
+from sizeup.checks.rounds import RoundResult
+from sizeup.file_kinds import is_frontend, is_source
+from sizeup.text import some
+from sizeup.workspace.objects import a_few
 
-Evidence = Literal["tested", "prose", "given"]
-# Runs a check on a tree in a scratch copy, on the given test files alone where it can.
-Attempt = Callable[[Check, str, Sequence[str]], CheckResult]
-
-# An unchanged test seldom failed before. To find one, a suite is run whole only if it is quick.
-QUICK_SUITE_SECONDS = 10
-MAX_HALVINGS = 16  # of a set of spoiled files, when a check objects without naming one
 ADD_A_CHECK = "Run `sizeup init`, or name a check with --check or `checks` in sizeup.toml."
-
-_TESTS_TYPES = r"(?i)(?<![a-z])(?:typing|types?|typecheck\w*|mypy|pyright|test-d)(?![a-z])"
+_TRY_IN_CHECKOUT = (
+    "If it passes in your checkout, the workspace lacks something: give it that with `setup` or "
+    "`copy`, or leave the step to CI with `leave_to_ci` in sizeup.toml."
+)
+_TEMPLATE = r"(?:^|/)(?:templates?|views|layouts|partials)/|\.(?:j2|jinja2?|t[e]?mpl|mustache)$"
+_TASK_RUNNER = (
+    r"^(?:make|just|task|rake|tox|nox|poe|turbo|nx|sh|bash|test)$|\.sh$|^(?:\.|scripts?)/."
+)
 
 
 class Proof(msgspec.Struct, frozen=True, kw_only=True):
-    evidence: Evidence | None = None
-    review: tuple[str, ...] = ()  # why one fresh review must decide
+    evidence: Literal["tested", "prose", "given"] | None = None
+    review: tuple[str, ...] = ()  # why a review must decide
     unverified: tuple[str, ...] = ()  # what nothing could check
     remedy: str = ""
     notes: tuple[str, ...] = ()
-    unseen: tuple[str, ...] = ()  # the changed files that no check reads
+    uncovered: tuple[str, ...] = ()  # the changed files that no check covers
     change: Literal["prose", "tests", "code"] = "code"  # the most that the change touches
     passing: tuple[str, ...] = ()  # the tests that were seen to pass with the change
     new_tests: tuple[str, ...] = ()  # those of them that the change adds
@@ -47,240 +46,181 @@ class Proof(msgspec.Struct, frozen=True, kw_only=True):
     fail_without: tuple[str, ...] = ()
 
 
-def of_prose(request: Request | None, files: Sequence[File]) -> Proof:
-    return Proof(evidence="prose", change="prose")
-
-
 class Prover:
     def __init__(
         self,
-        root: str,
-        work: str,
-        files: list[File],
-        passed: Mapping[Check, CheckResult],
-        attempt: Attempt,
-        *,
-        selects: Callable[[Check], bool],
-        same_place: bool,
+        context: Context,
+        choice: Choice,
+        checked: RoundResult,
+        experiments: Experiments,
+        pinning: Pinning,
     ) -> None:
-        """`passed` is in the order run. `same_place`: the scratch copy is set up as that was."""
-        self._root, self._work, self._files = root, work, files
-        self._passed = passed
-        self._suites = [check for check in passed if check.kind == "test"]
-        self._attempt, self._selects, self._same_place = attempt, selects, same_place
-        self._tests = [file for file in files if file.has_tests and file.new is not None]
-        self._controls: dict[tuple[Check, tuple[str, ...]], bool] = {}
-        self._halvings = 0
+        self._context, self._choice, self._checked = context, choice, checked
+        self._experiments, self._pinning = experiments, pinning
+        self._checks = [one for one in checked.steps if one.is_evidence]
+        self._files = list(experiments.files)
+        if not context.request:  # The user's own settings for their tools are not on trial.
+            self._files = [f for f in self._files if not edited_checks.is_agent_setting(f.path)]
+        self._review: list[str] = []
+        self._unverified: list[str] = []
+        self._notes: list[str] = []
+        self._uncovered: list[str] = []
+        self._remedy = ""
 
-    def prove(self, request: Request | None) -> Proof:
-        source = [file for file in self._files if file.role in ("code", "data", "lock")]
-        # A test that was bent to the change is no evidence for it, however it fails without.
-        bent = code_changes.changed_expectations(self._files)
-        pinned = self._fails_without_source(request, source) if source and not bent else None
-        idle = self._tests_that_never_ran(pinned.failures if pinned else ())
-        unverified = [f"No check ran {what}." for what in idle.values()]
-        # A lock file is read by set-up, and one file alone is what the failing test missed.
-        doubtful = [file for file in source if file.new is not None and file.role != "lock"]
-        unseen = [] if pinned and len(source) == 1 else self._unseen(doubtful, list(self._passed))
-        blind = [file.path for file in unseen if file.role == "code"]
-        if unseen and len(unseen) == len(source) and not pinned:
-            blind = [file.path for file in unseen]
-        if blind:
-            unverified.append(f"No check sees {a_few(blind)}: they pass with {_it(blind)} spoiled.")
-        unread = [file.path for file in unseen if file.path not in blind]
-        notes = (f"No check reads {a_few(unread)}.",) if unread else ()
-        if unverified:
-            return Proof(
-                unverified=tuple(unverified),
-                remedy=ADD_A_CHECK,
-                notes=notes,
-                unseen=(*blind, *idle),
-            )
-        if bent:
-            doubt = f"What existing tests expect was changed in {a_few(bent)}."
-        elif pinned or (not source and self._tests):
-            passing = self._passing()
-            added = [
-                name for names in code_changes.new_tests(self._files).values() for name in names
-            ]
-            return Proof(
-                evidence="tested",
-                notes=notes,
-                change="code" if source else "tests",
-                passing=tuple(passing),
-                new_tests=tuple(
-                    t for t in passing if any(_letters(n) in _letters(t) for n in added)
-                ),
-                fail_without=(pinned.failures or (pinned.command,)) if pinned else (),
-            )
-        else:
-            doubt = "The checks see the change, but no test was found that fails without it."
-        return Proof(review=(doubt,), notes=notes)
+    def prove(self) -> Proof:
+        source = [file for file in self._files if file.is_source]
+        has_tests = any(file.has_tests for file in self._files)
+        change: Literal["prose", "tests", "code"]
+        change = "code" if source else "tests" if has_tests else "prose"
+        self._doubt_edits_and_flakes()
+        self._name_steps_that_showed_nothing()
+        evidence: Literal["tested", "prose", "given"] | None = None
+        new_tests: list[str] = []
+        fail_without: list[str] = []
+        if change == "prose" and not self._context.given:
+            # Prose needs no check, so one that could not tell anything does not count against it.
+            evidence, self._notes, self._unverified = "prose", self._notes + self._unverified, []
+        elif self._unverified:
+            pass
+        elif not self._checks:
+            self._uncovered = [f.path for f in self._files if f.role not in ("prose", "examples")]
+            self._unverified.append(f"No check was found to run on {a_few(self._uncovered)}.")
+        elif self._context.given:  # The user has said what is enough.
+            evidence = "given"
+            if self._context.wants_proof:
+                fail_without = self._failing_without(source)
+                new_tests = new_test_runs.find(self._experiments, self._checks, fail_without).passed
+        elif self._context.wants_proof:
+            with self._context.step("proof", "do the checks cover the change?") as progress:
+                fail_without = self._failing_without(source)
+                new_tests = self._find_new_tests(fail_without)
+                self._find_uncovered(source, is_pinned=bool(fail_without))
+                progress.ok = not self._unverified
+            if fail_without or (new_tests and not source):
+                evidence = "tested"
+        passing = [name for one in self._checks for name in one.result.passes]
+        return Proof(
+            evidence=None if self._unverified else evidence,
+            review=tuple(self._review),
+            unverified=tuple(self._unverified),
+            remedy=(self._remedy or ADD_A_CHECK) if self._unverified else "",
+            notes=tuple(self._notes),
+            uncovered=tuple(self._uncovered),
+            change=change,
+            passing=tuple(dict.fromkeys((*passing, *new_tests, *fail_without))),
+            new_tests=tuple(new_tests),
+            fail_without=tuple(fail_without),
+        )
 
-    def _passing(self) -> list[str]:
-        return [
-            test
-            for check in self._suites
-            for test, outcome in self._passed[check].tests.items()
-            if outcome == "passed"
-        ]
+    def _failing_without(self, source: Sequence[File]) -> list[str]:
+        return self._pinning.failing_without(self._checks, self._context.request) if source else []
 
-    def _tests_that_never_ran(self, failed_without: Sequence[str]) -> dict[str, str]:
-        """Changed test files that did not run, each with the words for what was missed."""
-        ran = self._passing()
-        added, idle, doubtful = code_changes.new_tests(self._files), {}, []
-        places = {test.partition("::")[0] for test in ran}
-        if not ran:  # The runner names only the tests that fail.
-            ran += failed_without
-        spelled = "\n".join(map(_letters, ran))
-        for file in self._tests:
-            names = added.get(file.path, [])
-            missed = [name for name in names if _letters(name) not in spelled]
-            if missed and (reached := self._reaches(file, missed)) is not True:
-                suites = [self._passed[c] for c in self._suites if _holds(c, file.path)]
-                if reached is False or all(result.tests for result in suites):
-                    idle[file.path] = f"{a_few(missed)} in {file.path}"
-                else:
-                    doubtful.append(file)
-            elif not names and file.is_program and file.role == "test" and file.path not in places:
-                doubtful.append(file)
-        if not any(file.is_program for file in self._tests):
-            doubtful = self._tests
-        # Tests of types are never run: the type checker is their runner.
-        of_types = [file for file in doubtful if re.search(_TESTS_TYPES, file.path)]
-        checkers = [check for check in self._passed if check.kind in ("types", "test")]
-        unseen = self._unseen(of_types, checkers)
-        unseen += self._unseen([file for file in doubtful if file not in of_types], self._suites)
-        return idle | {file.path: file.path for file in unseen}
+    def _doubt(self, sentence: str) -> None:
+        self._review.append(sentence)
+        self._notes.append(sentence)
 
-    def _reaches(self, file: File, names: list[str]) -> bool | None:
-        """Whether a check runs any of those tests, for a runner whose report does not say."""
-        if not (tree := code_changes.tripped(self._root, self._work, file, names)):
-            return None
-        # A runner that is given a file may run it though it would never find it.
-        return any(self._objects(check, tree, ()) for check in self._suites)
+    def _doubt_edits_and_flakes(self) -> None:
+        def was_read(path: str) -> bool:
+            return any(one.result.may_have_read(path) for one in self._checked.steps)
 
-    def _fails_without_source(
-        self, request: Request | None, source: list[File]
-    ) -> CheckResult | None:
-        tree = code_changes.without_source(self._root, self._work, self._files)
-        changed = [file.path for file in self._tests if file.is_program]
-        mending = request is not None and check_verdict.asks_for_a_pass(request)
-        wanted = () if mending else changed if self._tests else self._named_after(source)
-        for check in self._suites:
-            only = self._own(check, wanted)
-            if self._tests and not mending:
-                worth_it = not changed or any(_holds(check, path) for path in changed)
-            else:
-                worth_it = (
-                    mending or bool(only) or self._passed[check].seconds <= QUICK_SUITE_SECONDS
+        context = self._context
+        moved = code_changes.moves(self._experiments.root, context.base, self._checked.work)
+        for sentence in edited_checks.doubts(self._files, moved, self._choice.files, was_read):
+            self._doubt(sentence)
+        for one in self._checked.steps:
+            if one.standing is Standing.FLAKY:
+                tests = f" ({some(one.failed_once, 5)})" if one.failed_once else ""
+                sentence = (
+                    f"`{one.step}` is flaky: it failed{tests}, then passed on the same files."
                 )
-            if worth_it and (result := self._objects(check, tree, only)):
-                return result
-        return None
+                self._notes.append(sentence)
+                self._review += [] if context.given else [sentence]
 
-    def _named_after(self, source: list[File]) -> list[str]:
-        """The tests that bear a changed file's name, of which one may have been failing."""
-        stems = {os.path.basename(file.path).partition(".")[0].lower() for file in source}
-        listed = entries(git(self._root, "ls-tree", "-r", "-z", "--name-only", self._work))
-        pattern = r"(?:test_)?(.+?)(?:[._-]?(?:tests?|spec))?\.\w+"
-        return [
-            path
-            for path in listed
-            if (found := re.fullmatch(pattern, os.path.basename(path).lower()))
-            and found[1] in stems
-            and re.search("test|spec", found[0])
-            and is_test(path)
+    def _name_steps_that_showed_nothing(self) -> None:
+        """Such a step may be the one that would have found a fault."""
+        checked = self._checked
+        if checked.missing_services:  # Tests that need a database are not tests to do without.
+            self._unverified += dict.fromkeys(checked.missing_services)
+            self._remedy = "Install it, and check again."
+        for one in checked.steps:
+            if one.standing is Standing.CANNOT_RUN and not checked.ran_tests:
+                self._unverified.append(f"`{one.step}` could not run. {one.cause}")
+                self._remedy = "Give it what it needs, or set `checks` in sizeup.toml."
+            elif one.standing is Standing.OLD_FAILURE and self._may_hide_a_fault(one):
+                self._unverified.append(_unclear_failure(one))
+                self._remedy = _TRY_IN_CHECKOUT
+            elif one.standing in (Standing.OLD_FAILURE, Standing.CANNOT_RUN) and one.cause:
+                self._notes.append(f"`{one.step}`: {one.cause}")
+
+    def _may_hide_a_fault(self, one: JudgedStep) -> bool:
+        if one.step.role == "setup":
+            read = any(one.result.may_have_read(file.path) for file in self._files)
+            return read or not self._checked.ran_tests
+        if one.comparison is Comparison.SAME_FINDINGS:
+            return not self._checked.ran_tests and _runs_several_tools(one.step.command)
+        return one.comparison is Comparison.UNCLEAR
+
+    def _find_new_tests(self, fail_without: Sequence[str]) -> list[str]:
+        runs = new_test_runs.find(self._experiments, self._checks, fail_without)
+        # A browser test, say, may be for a job that is left to CI.
+        left_to_ci = bool(self._choice.plan.not_run)
+        for missed, is_excused in ((runs.skipped, bool(runs.passed)), (runs.not_run, left_to_ci)):
+            for path, names in missed.items():
+                sentence = f"No check ran {a_few(names)} in {path}."
+                if is_excused:
+                    self._doubt(sentence)
+                else:
+                    self._unverified.append(sentence)
+                    self._uncovered.append(path)
+        return runs.passed
+
+    def _find_uncovered(self, source: list[File], *, is_pinned: bool) -> None:
+        if is_pinned and len(source) == 1:  # The failing test has shown that this file is used.
+            return
+        # Set-up has already read the lock files.
+        present = [file for file in source if file.new is not None and file.role != "lock"]
+        uncovered = Coverage(self._experiments, self._checked.steps).uncovered(present)
+        is_all = len(uncovered) == len(source) and not is_pinned
+        serious = [
+            file.path
+            for file in uncovered
+            if self._bears_on_behaviour(file) or (is_all and not _is_hidden(file.path))
         ]
+        if serious:
+            self._uncovered += serious
+            when = "it has a syntax error" if len(serious) == 1 else "those have syntax errors"
+            self._unverified.append(
+                f"No check covers {a_few(serious)}. They still pass when {when}."
+            )
+        if others := [file.path for file in uncovered if file.path not in serious]:
+            self._doubt(f"No check reads {a_few(others)}.")
 
-    def _unseen(self, files: list[File], checks: list[Check]) -> list[File]:
-        """Those of `files` that can be spoiled without any of `checks` objecting."""
-        changed = [file.path for file in self._tests if file.is_program]
-        spoilable = [file for file in files if file.mode.startswith("100")]
-        # Spoiled settings can stop a check before it gets to the code, so the two are tried apart.
-        unseen = []
-        for left in (
-            [file for file in spoilable if file.is_program],
-            [file for file in spoilable if not file.is_program],
-        ):
-            for check in sorted(checks, key=partial(self._cost, len(left))):
-                if any(f.role != "test" for f in left) and (only := self._own(check, changed)):
-                    left = self._missed_by(check, left, only)
-                left = self._missed_by(check, left, ())
-            unseen += left
-        return unseen
-
-    def _cost(self, files: int, check: Check) -> float:
-        """A linter names every spoiled file at once. A test runner stops early, at the first."""
-        return self._passed[check].seconds * (files / 3 if check.kind == "test" else 1)
-
-    def _missed_by(self, check: Check, files: list[File], only: Sequence[str]) -> list[File]:
-        while files:
-            tree = code_changes.spoiled(self._root, self._work, files)
-            result = self._attempt(check, tree, only)
-            if result.passed or result.timed_out:
-                break
-            if named := [file for file in files if _blames(result.output, check, file.path)]:
-                files = [file for file in files if file not in named]
-            elif not self._sound(check, only):
-                break
-            elif len(files) == 1:
-                return []
-            elif self._halvings < MAX_HALVINGS:
-                self._halvings += 1
-                half = len(files) // 2
-                first, second = files[:half], files[half:]
-                return self._missed_by(check, first, only) + self._missed_by(check, second, only)
-            else:
-                break
-        return files
-
-    def _objects(self, check: Check, tree: str, only: Sequence[str]) -> CheckResult | None:
-        """The check's failure on `tree`, if it is the tree's doing."""
-        result = self._attempt(check, tree, only)
-        if result.passed or result.vacuous or result.timed_out:  # Slowness proves nothing.
-            return None
-        blamed = (_blames(result.output, check, file.path) for file in self._tests)
-        told = self._same_place and (result.failures or any(blamed))
-        return result if told or self._sound(check, only) else None
-
-    def _sound(self, check: Check, only: Sequence[str]) -> bool:
-        """Whether the change itself passes there. A few tests alone may miss a coverage goal."""
-        key = (check, tuple(only))
-        if key not in self._controls:
-            known = self._same_place and not only
-            self._controls[key] = known or self._attempt(check, self._work, only).passed
-        return self._controls[key]
-
-    def _own(self, check: Check, tests: Sequence[str]) -> list[str]:
-        """Those of `tests` that `check` can be told to run alone."""
-        if check.kind != "test" or not self._selects(check):
-            return []
-        own = [path for path in tests if _holds(check, path)]
-        reported = {test.partition("::")[0] for test in self._passed[check].tests}
-        by_file = any(os.path.isfile(f"{self._root}/{path}") for path in reported)
-        return [path for path in own if path in reported] if by_file else own
+    def _bears_on_behaviour(self, file: File) -> bool:
+        if file.role == "code":
+            return True
+        if _is_hidden(file.path) or not is_source(file.path):
+            return False
+        if is_frontend(file.path) or re.search(_TEMPLATE, file.path):
+            return True
+        name = os.path.basename(file.path)
+        return code_changes.is_named_by_code(self._experiments.root, self._checked.work, name)
 
 
-def _holds(check: Check, path: str) -> bool:
-    return not check.folder or path.startswith(f"{check.folder}/")
+def _runs_several_tools(command: str) -> bool:
+    """After a failure inside such a step, whatever else it holds has not run."""
+    commands = shell.commands(command)
+    return len(commands) != 1 or any(re.search(_TASK_RUNNER, word) for word in commands[0][:3])
 
 
-def _blames(output: str, check: Check, path: str) -> bool:
-    """Whether `output` quotes the spoiled line of `path`, or points to a line of it."""
-    names = {path, path.removeprefix(f"{check.folder}/")}
-    name = rf"(?<![\w/.-])(?:\./)?(?:{'|'.join(map(re.escape, names))})"
-    place = rf"{name}(?:[:(]\[?\d|\", line \d)"
-    return bool(
-        f"spoiled_{code_changes.marker(path)}" in output
-        or re.search(rf"{name}\n +\d+:\d+ +error ", output)  # ESLint names it above its findings.
-        or any(re.search(place, row) and "warn" not in row.lower() for row in output.splitlines())
-    )
+def _is_hidden(path: str) -> bool:
+    """A dot-file is a tool's, and no part of the program."""
+    return any(part.startswith(".") for part in path.split("/"))
 
 
-def _letters(name: str) -> str:
-    return re.sub(r"[\W_]+", "", name).lower()
-
-
-def _it(paths: Sequence[str]) -> str:
-    return "it" if len(paths) == 1 else "them"
+def _unclear_failure(one: JudgedStep) -> str:
+    start = f"`{one.step}` fails in the workspace without this change too"
+    if one.lost:
+        told = f"{start}, and tests that passed then did not run now: {some(one.lost, 5)}."
+    else:
+        told = f"{start} ({last_line(one.result.output)}), and may not have got to the change."
+    return " ".join(filter(None, (told, one.cause, f"The log is {one.result.log}.")))

@@ -3,16 +3,13 @@
 import json
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Annotated, Literal
 
 import msgspec
 
 from sizeup import atomic, record_files
-from sizeup.checks import detection
-from sizeup.checks.detection import Check
-from sizeup.checks.steps import CheckPlan, CiStep, Job
-from sizeup.config import Settings
+from sizeup.checks.steps import CheckPlan
 from sizeup.text import one_line, template
 from sizeup.workspace.git import Repo, git
 from sizeup.workspace.objects import a_few, entries
@@ -31,7 +28,6 @@ _CANNOT_FAIL = r"\|\|\s*(?:true|:|exit 0)|;\s*(?:true|exit 0)\s*$|^\s*(?:true|:|
 
 class Step(msgspec.Struct, frozen=True):
     command: Annotated[str, msgspec.Meta(description="a shell line, run from the top folder")]
-    kind: detection.Kind = "test"
 
 
 class Replacement(msgspec.Struct, frozen=True):
@@ -55,8 +51,18 @@ class Recipe(msgspec.Struct, frozen=True):
         replacing = (line for one in self.replacements for line in (*one.setup, *one.commands))
         return [*self.setup, *(step.command for step in self.checks), *replacing]
 
-    def as_checks(self) -> list[Check]:
-        return [Check(step.command, step.kind, source="a recipe") for step in self.checks]
+    def without(self, commands: Collection[str]) -> "Recipe":
+        def kept(lines: Iterable[str]) -> tuple[str, ...]:
+            return tuple(dict.fromkeys(line for line in lines if line not in commands))[
+                :MAX_COMMANDS
+            ]
+
+        return Recipe(
+            tuple(map(Step, kept(step.command for step in self.checks))),
+            kept(self.setup),
+            self.sources,
+            tuple(Replacement(r.step, kept(r.setup), kept(r.commands)) for r in self.replacements),
+        )
 
 
 class _Stored(msgspec.Struct, frozen=True):
@@ -65,11 +71,8 @@ class _Stored(msgspec.Struct, frozen=True):
     version: Literal[1] = 1
 
 
-def prompt(plan: CheckPlan | Sequence[Check], unchecked_files: Sequence[str] = ()) -> str:
+def prompt(plan: CheckPlan, unchecked_files: Sequence[str] = ()) -> str:
     """Asks for the plan's unsettled steps, and for checks that read `unchecked_files`."""
-    if not isinstance(plan, CheckPlan):
-        steps = tuple(CiStep(command=str(check)) for check in plan)
-        plan = CheckPlan(jobs=(Job(name="", steps=steps),))
     known = dict.fromkeys(str(step) for job in plan.jobs for step in job.steps)
     unsettled = (
         f"- step: {json.dumps(one.step)}\n  in {one.source}; {one.reason}" for one in plan.unsettled
@@ -89,17 +92,10 @@ def vetted(recipe: Recipe, plan: CheckPlan | None = None) -> tuple[Recipe, list[
     Each unsettled step of `plan` gets an answer, if only an empty one, so that it is asked once.
     """
     refused = {command: why for command in recipe.commands() if (why := _refusal(command))}
-
-    def kept(commands: Iterable[str]) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(one for one in commands if one not in refused))[:MAX_COMMANDS]
-
     unsettled = dict.fromkeys(one.step for one in plan.unsettled) if plan else ()
     unanswered = [Replacement(step) for step in unsettled if not recipe.replacement(step)]
-    answered = [Replacement(r.step, kept(r.setup), kept(r.commands)) for r in recipe.replacements]
-    checks = [step for step in dict.fromkeys(recipe.checks) if step.command not in refused]
-    made = Recipe(
-        tuple(checks[:MAX_COMMANDS]), kept(recipe.setup), recipe.sources, (*answered, *unanswered)
-    )
+    made = msgspec.structs.replace(recipe, replacements=(*recipe.replacements, *unanswered))
+    made = made.without(refused)
     return made, [f"The proposed `{command}` was left out: {w}." for command, w in refused.items()]
 
 
@@ -119,19 +115,11 @@ def recall(repo: Repo, commit: str) -> Recipe | None:
     return None
 
 
-def with_setup(settings: Settings, recipe: Recipe | None) -> Settings:
-    """The settings, with the recipe's set-up unless they name their own."""
-    fits = recipe and recipe.setup and settings.setup is None
-    return settings._replace(setup=recipe.setup) if recipe and fits else settings
-
-
 def remember(repo: Repo, commit: str, recipe: Recipe, sources: Sequence[str] = ()) -> None:
     """`sources` are the plan's. An empty recipe is kept too, so that it is asked for once."""
     named = [word for command in recipe.commands() for word in re.findall(r"[\w./-]+", command)]
     scripts = [word for word in named if os.path.isfile(f"{repo.root}/{word}")]
-    paths = map(
-        os.path.normpath, (*recipe.sources, *scripts, *(sources or detection.sources(repo.root)))
-    )
+    paths = map(os.path.normpath, (*recipe.sources, *scripts, *sources))
     os.makedirs(repo.state(), exist_ok=True)
     stored = _Stored(recipe, _contents(repo, commit, [*paths]))
     atomic.write(repo.state("recipe.json"), json.dumps(msgspec.to_builtins(stored)).encode())

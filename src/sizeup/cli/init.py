@@ -10,8 +10,9 @@ from pathlib import Path
 from sizeup import atomic, config
 from sizeup.agents import answers, choose
 from sizeup.agents.protocol import Call
-from sizeup.checks import detection, recipes, verification
+from sizeup.checks import job_choice, recipe_trial, recipes, verification
 from sizeup.checks.recipes import Recipe, Step
+from sizeup.checks.second_workspace import SecondWorkspace
 from sizeup.cli import options, terminal
 from sizeup.cli.check import show_progress
 from sizeup.config import sources
@@ -48,12 +49,14 @@ def main(args: Namespace) -> int:
         ),
         context.scratch("recipe", start.base) as workspace,
     ):
-        found = detection.find(workspace.path, settings)
-        proposed = Recipe(tuple(Step(str(check), check.kind) for check in found))
+        found = job_choice.for_files(context, workspace, None)
+        steps = [step for job in found.jobs for step in job.steps if step.role == "check"]
+        proposed = Recipe(tuple(Step(str(step)) for step in steps))
         if not settings.offline:
             proposed = _ask(context, workspace, recipes.prompt(found))
             workspace.restore(start.base)
-        recipe, notes = verification.try_recipe(context, workspace, proposed)
+        with SecondWorkspace(context, workspace) as second:
+            recipe, notes = recipe_trial.tried(context, second, found, proposed)
     for note in notes:
         terminal.note(("note: ", "yellow"), note)
     if not recipe.checks:

@@ -58,7 +58,9 @@ def check(
     `given` says that the user named the checks for this very change.
     """
     with copy_of_checkout(repo, settings, "check", controls) as (start, context):
-        context = replace(context, base=_base(repo, start, since), given=given)
+        context = replace(
+            context, base=_base(repo, start, since), given=given, wants_proof=not given
+        )
         return _report(repo, context, start)
 
 
@@ -76,7 +78,6 @@ def copy_of_checkout(
             request=None,
             base=start.base,
             given=False,
-            here=False,
             scratch=lambda lane, at: Workspace.open(
                 repo, settings, job, start, at, lane=lane, scratch=True
             ),
@@ -125,7 +126,7 @@ def _report(repo: Repo, context: Context, start: Start) -> CheckReport:
     memory = Memory()
     with context.scratch("change", start.base) as workspace:
         checked = verification.run_checks(context, workspace, memory)
-        proof = verification.prove(context, workspace, memory, checked)
+    proof = checked.proof
     facts = Facts(
         failing=tuple(checked.failed),
         proof=proof,

@@ -163,7 +163,7 @@ class _Combiner:
         settings = config.load(self._repo.root, **state.options.flags)
         passed = all(one.verdict == "passed" for one in state.verification.checks)
         given = bool(state.options.flags.get("checks")) and passed
-        context = replace(self._context, settings=settings, given=given)
+        context = replace(self._context, settings=settings, given=given, wants_proof=False)
         if stranger := next((part.state for part in parts if not part.state.trusted), None):
             run = Run(self._repo, settings, stranger, Controls(), trail=False)
             context = replace(context, scratch=lambda name, at: run.lane(name, at, scratch=True))

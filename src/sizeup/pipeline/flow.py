@@ -2,7 +2,7 @@
 
 intake ─► begin ─► quick ──────────────────► check ─► deliver ─► prove ─────────► finish
             │        │ outgrew it              ⇅                   │ something open  ▲
-            │        ▼                       repair                ▼                 │
+            │        ▼                   repair, recipe            ▼                 │
             │     escalate                     ▲                 review ─► quality ──┘
             ▼        │                         │                   │ gaps    │
            plan ◄────┘                         └────── fix ◄───────┴─────────┘
@@ -135,9 +135,11 @@ FLOW: dict[Phase, Stage] = {
         {
             Outcome.PASSED: "deliver",
             Outcome.FAILED: _after_failed_checks,
+            Outcome.NEEDS_RECIPE: "recipe",
             Outcome.NO_CHANGE: _after_no_change,
         },
     ),
+    "recipe": Stage(checking.recipe, {Outcome.DONE: "check", Outcome.NO_CHANGE: "deliver"}),
     "repair": Stage(editing.repair, _EDITED),
     "deliver": Stage(
         committing.deliver,

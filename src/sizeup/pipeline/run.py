@@ -9,7 +9,10 @@ from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, TypeVar
 
-from sizeup.checks import recipes, setup
+from sizeup.checks import preparing
+from sizeup.checks.context import Context
+from sizeup.checks.preparing import Briefing
+from sizeup.checks.second_workspace import SecondWorkspace
 from sizeup.config import Settings
 from sizeup.history import runs, store
 from sizeup.pipeline.budget import Budget
@@ -48,7 +51,10 @@ class Run:
         chosen = "max_cost" in state.options.flags or settings.max_cost != Settings().max_cost
         self.budget = Budget(settings, state.usage, chosen_cost=chosen)
         self.lock = threading.RLock()  # guards the state while stages work side by side
+        self.briefing: Briefing | None = None  # what the agent is told of the checks
         self._workspace: Workspace | None = None
+        self._second: SecondWorkspace | None = None
+        self._is_set_up = False
 
     def save(self) -> None:
         with self.lock:
@@ -116,6 +122,7 @@ class Run:
             self._workspace = self._open(self.state.work.head)
             self.state.work.branch = self._workspace.branch
             self.prepare(self._workspace)
+            self._is_set_up = True
         return self._workspace
 
     def lane(self, name: str, base: str, *, scratch: bool = False) -> Workspace:
@@ -128,15 +135,48 @@ class Run:
         return Workspace.open(self.repo, self.settings, state.id, state.start, head, **place)
 
     def prepare(self, workspace: Workspace) -> None:
+        """Installs what an agent or a person needs there, and starts the project's services."""
         self.tell(Event(kind="activity", stage="set-up", text="preparing the workspace"))
-        log = self.folder.file("logs/set-up.log")
-        recipe = self.state.verification.memory.recipe
-        if recipe is None and self.settings.checks is None:
-            recipe = recipes.recall(self.repo, self.state.start.base)
-        settings = recipes.with_setup(self.settings, recipe)
-        self.note(
-            *setup.prepare(workspace, settings, self.folder.process_dir, log, self.controls.stop)
+        memory = self.state.verification.memory
+        self.note(*preparing.set_up(self.checks_context(), workspace, memory))
+
+    @property
+    def second_workspace(self) -> SecondWorkspace:
+        """Where the checks run on the base, and on variants of the work."""
+        if not self._second:
+            self._second = SecondWorkspace(self.checks_context(), self.workspace)
+        return self._second
+
+    def checks_context(self) -> Context:
+        state = self.state
+        given = bool(state.options.flags.get("checks")) and not state.options.inherits_checks
+        return Context(
+            settings=self.settings,
+            request=state.request._replace(trusted=state.trusted),
+            base=state.unproven_since,
+            given=given,
+            scratch=lambda name, commit: self.lane(name, commit, scratch=True),
+            log_dir=self.folder.file("logs/checks"),
+            process_dir=self.folder.process_dir,
+            stop=self.controls.stop,
+            step=lambda label, about: self.timed("check", label, about),
+            wants_proof=not given or len(state.requirements) > 1,
+            may_repair=state.verification.may_repair,
         )
+
+    def workspace_for_checks(self) -> Workspace:
+        """The run's workspace, in which each job will put its own installs and services."""
+        workspace, self._is_set_up = self.workspace, False
+        return workspace
+
+    def ready_workspace(self) -> Workspace:
+        """The run's workspace, with the agent's installs and services back after any checks."""
+        workspace = self.workspace
+        with self.lock:
+            if not self._is_set_up:
+                self.prepare(workspace)
+                self._is_set_up = True
+        return workspace
 
     def keep(self, snapshot: str | None = None) -> None:
         """Saves the workspace's files as the run's work, and notes which of them it changed."""
@@ -154,7 +194,7 @@ class Run:
     @contextmanager
     def read_only(self, stage: str) -> Iterator[Workspace]:
         """A workspace that holds the run's work, in which whatever `stage` writes is undone."""
-        work, workspace = self.state.work.snapshot, self.workspace
+        work, workspace = self.state.work.snapshot, self.ready_workspace()
         workspace.restore(work)
         try:
             yield workspace
@@ -185,7 +225,9 @@ class Run:
             run_refs.discard(self.repo, self.state.id)
 
     def close(self) -> None:
-        workspace, self._workspace = self._workspace, None
+        if self._second:
+            self._second.close()
+        workspace, self._workspace, self._second, self.briefing = self._workspace, None, None, None
         if not workspace:
             return
         state = self.state

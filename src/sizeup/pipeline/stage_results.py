@@ -26,6 +26,7 @@ class Outcome(Enum):
     # Checking, committing and reviewing
     PASSED = auto()
     FAILED = auto()
+    NEEDS_RECIPE = auto()  # the checks pass, but only the agent can tell whether there are more
     COMMITTED = auto()
     REFUSED = auto()  # a commit hook objects to the files
     REWRITTEN = auto()  # a commit hook changed the files that had been checked

@@ -20,7 +20,7 @@ MAX_REPAIRS = 2
 
 Phase = Literal[
     "intake", "begin", "quick", "escalate", "plan", "approve", "design", "build",
-    "check", "repair", "deliver", "prove", "review", "quality", "fix", "ask",
+    "check", "recipe", "repair", "deliver", "prove", "review", "quality", "fix", "ask",
     "steer", "open", "reword", "finish", "end",
 ]  # fmt: skip
 Cause = Literal["files", "architecture", "agent", "checkpoint", "checks", "user"]

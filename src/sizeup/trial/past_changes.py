@@ -5,26 +5,24 @@ import re
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
 
 from sizeup import errors, record_files
 from sizeup.agents import answers, metered
-from sizeup.checks import code_changes, detection, results, setup
-from sizeup.checks.detection import Check
-from sizeup.checks.results import CheckResult
+from sizeup.checks import code_changes, variants
+from sizeup.checks.steps import Job
 from sizeup.config import Settings
 from sizeup.errors import SizeupError, UsageError
 from sizeup.file_kinds import is_source
 from sizeup.pipeline.prompt_text import fenced
 from sizeup.sanitize import visible
 from sizeup.text import head, one_line, template
-from sizeup.workspace import objects, run_refs
+from sizeup.trial import suite_runs
+from sizeup.trial.suite_runs import SuiteRun
+from sizeup.workspace import objects
 from sizeup.workspace.git import Repo, git, resolve
-from sizeup.workspace.run_workspace import Workspace
-from sizeup.workspace.start import Start
 
 MAX_SOURCE_FILES = 50
 COMMITS_PER_TASK = 25  # how far back to look
@@ -46,29 +44,10 @@ class PastChange(msgspec.Struct, frozen=True, kw_only=True):
     # The tests that fail before it and pass after. A check that names no tests stands for them.
     tests: tuple[str, ...] = ()
     excused: tuple[str, ...] = ()  # the tests that fail with the real change too
-    checks: tuple[Check, ...] = ()  # the builds and test runs, in order
+    checks: tuple[Job, ...] = ()  # the jobs that run tests
     source_files: int = 0
     copied: tuple[str, ...] = ()  # untracked files of the checkout that a workspace gets
     passed_over: str = ""  # why it cannot be a task
-
-
-class _TestRun(NamedTuple):
-    results: list[CheckResult]  # of the checks that run tests
-    checks: tuple[Check, ...]
-    copied: tuple[str, ...]  # the untracked files that the workspace got
-
-    @property
-    def passing(self) -> set[str]:
-        """The tests that passed, and the commands of the checks that did."""
-        tests = (test for result in self.results for test in result.tests.items())
-        commands = {one.command for one in self.results if one.passed and not one.vacuous}
-        return {name for name, outcome in tests if outcome == "passed"} | commands
-
-    @property
-    def failing(self) -> set[str]:
-        """The tests that failed, or the command of a failed check that names none."""
-        failed = (result for result in self.results if not result.passed)
-        return {name for result in failed for name in result.failures or [result.command]}
 
 
 class Restated(msgspec.Struct, frozen=True):
@@ -115,13 +94,12 @@ class Examiner:
     def solves(self, task: PastChange, work: str) -> bool:
         """Whether the source of `work` passes the real change's tests, and breaks no other."""
         root = self.repo.root
-        tree = code_changes.without_source(
+        tree = variants.without_source(
             root, task.commit, code_changes.read(root, work, task.commit)
         )
         commit = objects.internal_commit(root, tree, task.base, "An attempt, with the real tests")
-        changed = objects.changed(root, task.base, task.commit)
         for _ in range(2):  # a test outside the task may be flaky
-            run = self._run_tests(commit, task.checks, changed, trusted=task.trusted)
+            run = self._run_tests(commit, task.checks, trusted=task.trusted)
             if not run.passing.issuperset(task.tests):
                 return False
             if run.failing.issubset(task.excused):
@@ -172,20 +150,22 @@ class Examiner:
         if not task.request:
             return replace(task, passed_over="has no message")
         on_testing(task)
-        tree = code_changes.without_source(root, task.commit, files)
+        tree = variants.without_source(root, task.commit, files)
         before = objects.internal_commit(root, tree, task.base, "The tests alone")
         try:
-            whole_suite = self._run_tests(task.commit, None, changed)
-            checks = whole_suite.checks
+            whole_suite = self._run_tests(task.commit, None)
+            checks = whole_suite.jobs
             if not whole_suite.passing:
                 why = "its tests do not pass here" if checks else "no test command was found"
                 return replace(task, passed_over=why)
             # Only the changed test files are run before the change, so only their tests can count.
-            changed_tests = self._run_tests(task.commit, checks, changed, test_files)
+            changed_tests = self._run_tests(self._with_only(task.commit, test_files), checks)
+            if not changed_tests.passing:  # They may need the helpers in other test files.
+                changed_tests, test_files = whole_suite, []
             tests = whole_suite.passing & changed_tests.passing
             for _ in range(2):  # A flaky test may fail once by chance.
                 if tests:
-                    tests -= self._run_tests(before, checks, changed, test_files).passing
+                    tests -= self._run_tests(self._with_only(before, test_files), checks).passing
         except errors.Paused:
             raise
         except SizeupError as error:
@@ -193,7 +173,7 @@ class Examiner:
         if not tests:
             return replace(task, passed_over=_NO_TEST_CHANGES_RESULT)
         # A check's command stands in only where no test has a name.
-        named = tests.difference(map(str, checks))
+        named = tests.difference(str(step) for job in checks for step in job.steps)
         excused = tuple(sorted(whole_suite.failing | changed_tests.failing))
         return replace(
             task,
@@ -203,53 +183,16 @@ class Examiner:
             copied=whole_suite.copied,
         )
 
+    def _with_only(self, commit: str, test_files: Sequence[str]) -> str:
+        if not test_files:
+            return commit
+        tree = variants.with_only_tests(self.repo.root, commit, test_files)
+        return objects.internal_commit(self.repo.root, f"{tree}^{{tree}}", commit, "Some tests")
+
     def _run_tests(
-        self,
-        commit: str,
-        checks: Sequence[Check] | None,
-        changed: Sequence[str],
-        only: Sequence[str] = (),
-        trusted: bool = True,
-    ) -> _TestRun:
-        """Runs `checks` at `commit`, or else the builds and tests that are found there."""
-        settings, process_dir = self.settings, run_refs.process_dir(self.repo, self.job)
-        lane = f"tests-{os.urandom(4).hex()}"
-        first = commit if trusted else git(self.repo.root, "rev-parse", f"{commit}^")
-        with Workspace.open(
-            self.repo,
-            settings,
-            self.job,
-            Start(first, first),
-            first,
-            lane=lane,
-            scratch=True,
-            for_stranger=not trusted and settings.confine_strangers,
-        ) as workspace:
-            if not trusted:  # The base is set up as in a run, and the attempt is confined.
-                setup.prepare(workspace, settings, process_dir, None, self.stop)
-                workspace.restore(commit)
-            workspace.put_aside_ignored()
-            setup.prepare(workspace, settings, process_dir, None, self.stop, changed=changed)
-            if checks is None:
-                every = detection.find(workspace.path, settings, changed, workspace.files)
-                checks = [check for check in every if check.kind in ("build", "test")]
-                checks = checks if any(check.kind == "test" for check in checks) else ()
-            found = []
-            for check in checks:
-                result = results.run(
-                    check,
-                    workspace,
-                    timeout=settings.check_timeout,
-                    stop=self.stop,
-                    process_dir=process_dir,
-                    only=only if check.kind == "test" else (),
-                )
-                if self.stop.is_set():
-                    raise errors.interrupted()
-                if check.kind == "test":
-                    found.append(result)
-            copied = workspace.slot.record.copied
-            return _TestRun(found, tuple(checks), copied)
+        self, commit: str, jobs: Sequence[Job] | None, *, trusted: bool = True
+    ) -> SuiteRun:
+        return suite_runs.run(self.repo, self.settings, self.job, commit, jobs, self.stop, trusted)
 
 
 def restate(repo: Repo, settings: Settings, task: PastChange, meter: metered.Meter) -> PastChange:

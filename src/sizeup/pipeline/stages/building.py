@@ -41,7 +41,7 @@ def advance(run: Run) -> Result:
     if not wave:
         state.account.gave_up = ""  # The plan has done what a quick attempt could not.
         return Outcome.EDITED
-    checking.commands(run)
+    checking.briefing(run)
     if wave[0].lane_base:
         _build_in_lanes(run, wave)
     else:

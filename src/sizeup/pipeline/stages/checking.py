@@ -1,100 +1,123 @@
-"""The stages that run the project's checks, and find out what they prove."""
+"""The stages that run the project's checks, and that ask the agent for those we cannot read."""
 
 import re
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
 
-from sizeup import errors
 from sizeup.agents import answers
-from sizeup.checks import verification
-from sizeup.checks.verification import Context, Verdict
+from sizeup.checks import job_choice, preparing, recipe_trial, recipes, verification
+from sizeup.checks.preparing import Briefing
+from sizeup.checks.recipes import Recipe
+from sizeup.checks.verification import Verdict
+from sizeup.errors import Paused, SizeupError
 from sizeup.pipeline import calls, turn_guidance
-from sizeup.pipeline.prompt_text import Section
+from sizeup.pipeline.prompt_text import Section, wording
 from sizeup.pipeline.run import Run
 from sizeup.pipeline.stage_results import Outcome, Result
 from sizeup.pipeline.state import Thread
+from sizeup.text import some
 
-T = TypeVar("T")
+
+def briefing(run: Run) -> Briefing:
+    """What the agent is told of the checks. Asking for it starts them on the base."""
+    with run.lock:
+        if not run.briefing:
+            state = run.state
+            run.briefing = preparing.start_base(
+                run.checks_context(),
+                run.workspace,
+                state.verification.memory,
+                run.second_workspace,
+                state.decided.likely_files,
+            )
+            state.verification.commands = run.briefing.commands
+        return run.briefing
 
 
-def commands(run: Run) -> tuple[str, ...]:
-    """The checks that the agent is told of."""
-    state = run.state
-    if not state.verification.commands:
-        state.verification.commands = verification.commands_for_agent(
-            _context(run), run.workspace, state.verification.memory, state.decided.likely_files
-        )
-    return state.verification.commands
+def sections(run: Run) -> list[Section]:
+    """The builder's account of the checks, and of what already fails."""
+    told = briefing(run)
+    pending = [wording("old-failures", path=told.failures_file)] if told.failures_file else []
+    return [
+        Section("The project's checks", [f"`{line}`" for line in told.commands], listed=True),
+        Section("What fails without your change", [*told.old_failures, *pending], listed=True),
+    ]
 
 
 def check(run: Run) -> Result:
-    state = run.state
+    state, record = run.state, run.state.verification
     if state.work.snapshot == state.own_base:
-        state.verification.checks = []
+        record.checks = []
         return Outcome.NO_CHANGE
-    state.verification.checked = state.verification.proof = None
+    record.checked = record.proof = None
     if unresolved := _conflict_markers(run):
-        state.verification.checks = [
-            Verdict("no conflict markers", "failed", "\n".join(unresolved))
-        ]
+        record.checks = [Verdict("no conflict markers", "failed", "\n".join(unresolved))]
     else:
-        checked = verification.run_checks(_context(run), run.workspace, state.verification.memory)
-        _unless_stopped(run)
-        state.verification.checked, state.verification.checks, state.work.conflicts = (
-            checked,
-            list(checked.verdicts),
-            (),
+        record.checked = verification.run_checks(
+            run.checks_context(), run.workspace_for_checks(), record.memory, run.second_workspace
         )
-        run.keep(checked.work)
-        run.note(*checked.notes)
-    state.verification.snapshot = state.work.snapshot
-    if state.verification.failing:
+        record.checks, state.work.conflicts = list(record.checked.verdicts), ()
+        run.keep(record.checked.work)
+        run.note(*record.checked.notes)
+    record.snapshot = state.work.snapshot
+    if record.failing:
         return Outcome.FAILED
-    return Outcome.PASSED if state.work.snapshot != state.own_base else Outcome.NO_CHANGE
+    if state.work.snapshot == state.own_base:
+        return Outcome.NO_CHANGE
+    if record.checked and record.checked.wants_recipe and not run.settings.offline:
+        return Outcome.NEEDS_RECIPE
+    return Outcome.PASSED
 
 
-def prove(run: Run) -> Result:
-    """Finds out what the checks that passed say about the change."""
-    state = run.state
-    assert state.verification.checked
-    state.verification.proof = verification.prove(
-        _context(run), run.workspace, state.verification.memory, state.verification.checked
-    )
-    _unless_stopped(run)
-    run.note(*state.verification.proof.notes)
-    state.review.missed_rules = turn_guidance.rules_the_builder_missed(run)
+def recipe(run: Run) -> Result:
+    """Asks the agent, once, for the commands that a plain reading of the project cannot find."""
+    state, record, context = run.state, run.state.verification, run.checks_context()
+    second = run.second_workspace
+    plan = job_choice.for_files(context, run.workspace, None)
+    uncovered = record.checked.proof.uncovered if record.checked else ()
+    try:
+        proposed = _ask_for_recipe(run, recipes.prompt(plan, uncovered))
+    except Paused:
+        raise
+    except SizeupError as error:
+        record.memory.recipe = Recipe()
+        run.note(f"The agent proposed no checks. {error.cause}")
+        return Outcome.NO_CHANGE
+    with run.workspace.round_of_checks(context.stop), second.serving(context):
+        found, notes = recipe_trial.tried(context, second, plan, proposed)
+    record.memory.recipe = found
+    run.note(*notes)
+    if state.trusted:
+        recipes.remember(run.repo, context.base, found, plan.sources)
+    if not found.commands():
+        return Outcome.NO_CHANGE
+    commands = some([f"`{command}`" for command in found.commands()], 5)
+    run.note(f"From the project's files, the agent added {commands} to the checks.")
     return Outcome.DONE
 
 
-def _context(run: Run) -> Context:
-    state = run.state
+def prove(run: Run) -> Result:
+    """Takes up what the checks showed, now that the work which they saw is committed."""
+    record = run.state.verification
+    assert record.checked
+    record.proof = record.checked.proof
+    run.note(*record.proof.notes)
+    run.state.review.missed_rules = turn_guidance.rules_the_builder_missed(run)
+    return Outcome.DONE
 
-    def propose(prompt: str, shape: type[T]) -> T:
-        with run.read_only("recipe") as workspace:
-            turn = calls.Turn(
-                stage="recipe",
-                thread=state.builder if state.builder.conversation else Thread(),
-                sections=[Section(None, [prompt], "always")],
-                guided=False,
-                shape=shape,
-                workspace=workspace,
-            )
-            return answers.parse(calls.call(run, turn).text, shape)
 
-    return Context(
-        settings=run.settings,
-        request=state.request._replace(trusted=state.trusted),
-        base=state.unproven_since,
-        given=bool(state.options.flags.get("checks")) and not state.options.inherits_checks,
-        here=False,
-        scratch=lambda name, commit: run.lane(name, commit, scratch=True),
-        log_dir=run.folder.file("logs/checks"),
-        process_dir=run.folder.process_dir,
-        stop=run.controls.stop,
-        step=lambda label, about: run.timed("check", label, about),
-        propose=None if run.settings.offline else propose,
-    )
+def _ask_for_recipe(run: Run, prompt: str) -> Recipe:
+    builder = run.state.builder
+    with run.read_only("recipe") as workspace:
+        turn = calls.Turn(
+            stage="recipe",
+            thread=builder if builder.conversation else Thread(),
+            sections=[Section(None, [prompt], "always")],
+            guided=False,
+            shape=Recipe,
+            workspace=workspace,
+        )
+        return answers.parse(calls.call(run, turn).text, Recipe)
 
 
 def _conflict_markers(run: Run) -> list[str]:
@@ -104,8 +127,3 @@ def _conflict_markers(run: Run) -> list[str]:
             if re.search(rb"(?m)^(?:<{7}|>{7}) ", Path(run.workspace.path, path).read_bytes()):
                 found.append(f"{path} still has conflict markers.")
     return found
-
-
-def _unless_stopped(run: Run) -> None:
-    if run.controls.stop.is_set():
-        raise errors.interrupted()

@@ -117,7 +117,7 @@ def edit(
 ) -> BuilderReply:
     """Has the agent edit as `opening` says. `turn` adds to the call's `Turn`."""
     state = run.state
-    commands = [f"`{command}`" for command in checking.commands(run)]
+    run.ready_workspace()
     pace = wording("work-many" if state.has_many_requirements else "work-small")
     report = wording("report-listed" if state.requirements else "report-unlisted")
     finish = [wording("finish"), report, wording("report-departures"), commit_rules(run)]
@@ -128,7 +128,7 @@ def edit(
         *context,
         prompt_text.conflicts(state),
         Section("How to work", [f"{wording('edit-rules')}\n{pace}"]),
-        Section("The project's checks", commands, listed=True),
+        *checking.sections(run),
         Section("How to finish", finish),
     ]
     ask = calls.Turn(

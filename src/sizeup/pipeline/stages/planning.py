@@ -46,7 +46,7 @@ def _record_override(db: sqlite3.Connection, run_id: str) -> None:
 def plan(run: Run) -> Result:
     state = run.state
     may_ask = state.options.guided and not state.exchanges
-    checking.commands(run)
+    checking.briefing(run)
     sections = [
         instruction(
             "plan",

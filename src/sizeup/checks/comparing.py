@@ -1,0 +1,106 @@
+"""Compares a failing step with the same step on the base."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Mapping
+from enum import Enum
+
+from sizeup.checks.results import StepResult
+from sizeup.request import Request
+
+# A bare "check" or "build" counts only as "the build", not as "the null check".
+_CHECKS = (
+    r"(?:tests?|test suite|specs|checks|ci|lint(?:er|ing)?|type ?checks?|pytest|mypy"
+    r"|(?:(?<=the )|(?<=failing )|(?<=broken ))(?:build|check))"
+)
+_PHRASE_END = (
+    r"(?=\s*(?:$|[,;:!\n]|\.(?!\w))|\s+(?:in|on|for|that|which|and|so|after|fail\w*|errors?)\b)"
+)
+_ASKS_FOR_A_PASS = (
+    rf"\b(?:fix|repair|mend)\s+(?:\w+\s+){{0,2}}?(?<!in the )(?<!in ){_CHECKS}{_PHRASE_END}"
+    rf"|\b(?:failing|broken|red)\s+(?:\w+\s+)?{_CHECKS}\b"
+    rf"|\b(?:make|get)\s+(?:\S+\s+){{0,5}}?{_CHECKS}\s+(?:\S+\s+){{0,3}}?(?:pass|green|passing)\b"
+    rf"|\b{_CHECKS}\s+(?:(?:is|are|keeps?)\s+)?(?:fails?|failing|broken|red)\b"
+)
+_WAVES_AWAY = r"(?i)\b(?:ignore|unrelated|never mind|leave|don't|do not|regardless)\b"
+_TEST_NAME = r"\b[Tt]est[_A-Z]\w+"
+_READ_OF_REQUEST = 20_000
+
+
+class Comparison(Enum):
+    WORSE = "it fails in a way that it did not"
+    SAME_TESTS = "the same tests ran, and no other failed"
+    SAME_FINDINGS = "it names files, as a linter does, and has found nothing new"
+    UNCLEAR = "it fails as before, but may not have got as far as the change"
+
+
+def compare(before: StepResult | None, after: StepResult, moved: Mapping[str, str]) -> Comparison:
+    """`after` has failed. `moved` gives the new path of each file that the change renamed."""
+    if before is None or before.passed or (after.timed_out and not before.timed_out):
+        return Comparison.WORSE
+    if after.failures:
+        return _compare_tests(before, after, moved)
+    if before.failures:  # It no longer gets as far as the tests.
+        return Comparison.WORSE
+    known: Counter[str] = Counter()
+    for line, times in before.complaints.items():
+        known[line] += times
+        if (renamed := after_moves(line, moved)) != line:
+            known[renamed] += times
+    if not Counter(after.complaints) <= known:
+        return Comparison.WORSE
+    if after.has_findings and not (after.stopped_early or after.did_not_load):
+        return Comparison.SAME_FINDINGS
+    return Comparison.UNCLEAR
+
+
+def _compare_tests(before: StepResult, after: StepResult, moved: Mapping[str, str]) -> Comparison:
+    if not set(after.failures) <= set(old_failures(before, moved)):
+        return Comparison.WORSE
+    if after.failures_printed > before.failures_printed:
+        return Comparison.WORSE
+    if after.stopped_early:
+        return Comparison.UNCLEAR if before.stopped_early else Comparison.WORSE
+    if lost_tests(before, after, moved) or not (after.passes or after.passes_counted):
+        return Comparison.UNCLEAR
+    if not (before.passes and after.passes) and after.passes_counted < before.passes_counted:
+        return Comparison.UNCLEAR
+    return Comparison.SAME_TESTS
+
+
+def old_failures(before: StepResult, moved: Mapping[str, str]) -> list[str]:
+    return [after_moves(test, moved) for test in before.failures]
+
+
+def lost_tests(before: StepResult, after: StepResult, moved: Mapping[str, str]) -> list[str]:
+    """The tests that passed on the base, and did not run with the change."""
+    if not after.passes:  # Its runner names only the failures.
+        return []
+    passed = (after_moves(test, moved) for test in before.passes)
+    return sorted(test for test in passed if after.tests.get(test) != "passed")
+
+
+def after_moves(text: str, moved: Mapping[str, str]) -> str:
+    """Runners name a file by its path, by its module, or by a class of its name."""
+    for old, new in moved.items():
+        was, now = (os.path.splitext(path)[0].split("/") for path in (old, new))
+        if was[-1] not in text:
+            continue
+        for start in range(len(was)):
+            for separator in "/.":
+                pattern = rf"(?<![\w/]){re.escape(separator.join(was[start:]))}(?=[.:)])"
+                text = re.sub(pattern, separator.join(now[start:]).replace("\\", "\\\\"), text)
+    return text
+
+
+def is_the_task(request: Request | None, result: StepResult) -> bool:
+    """Whether the request is to make this failing step pass, so that its age is no excuse."""
+    if request is None:
+        return False
+    sentences = re.split(r"(?<=[.!?;])\s+", request.text[:_READ_OF_REQUEST])
+    asked = [sentence for sentence in sentences if not re.search(_WAVES_AWAY, sentence)]
+    if named := set(re.findall(_TEST_NAME, " ".join(asked))):
+        failing = re.findall(_TEST_NAME, " ".join(result.failures))
+        return not named.isdisjoint(failing)
+    return any(re.search(_ASKS_FOR_A_PASS, sentence.lower()) for sentence in asked)

@@ -1,0 +1,123 @@
+"""Finds the changed files that no check covers.
+
+A step that opens a file may only copy it or search it. So each file gets a syntax error, and is
+covered if a step that was seen to open it then fails.
+"""
+
+import re
+from collections.abc import Sequence
+
+from sizeup.checks import comparing, variants
+from sizeup.checks.code_changes import File
+from sizeup.checks.comparing import Comparison
+from sizeup.checks.experiments import Experiments, Way
+from sizeup.checks.judging import JudgedStep
+from sizeup.checks.results import StepResult
+
+MOST_HALVINGS = 16  # of a set of spoiled files, when a step fails without naming one
+
+
+class Coverage:
+    def __init__(self, experiments: Experiments, steps: Sequence[JudgedStep]) -> None:
+        """`steps` are all those of a round that did not fail."""
+        self._experiments, self._steps = experiments, steps
+        self._checks = [one for one in steps if one.is_evidence]
+        self._halvings = 0
+
+    def uncovered(self, files: Sequence[File]) -> list[File]:
+        in_doubt = [file for file in files if not self._is_plainly_read(file)]
+        # Spoiled settings can stop a step before it gets to the code, so the two are tried apart.
+        programs = [file for file in in_doubt if file.is_program]
+        others = [file for file in in_doubt if not file.is_program]
+        return self._uncovered(programs) + self._uncovered(others)
+
+    def _is_plainly_read(self, file: File) -> bool:
+        """Text that tests load may have no syntax to break, and a link has none."""
+        if not file.mode.startswith("100"):
+            return True
+        readers = [one.result for one in self._checks if file.path in (one.result.opened or ())]
+        tests = [result for result in readers if result.ran_tests and not result.used_git]
+        return bool(readers if file.is_too_large else tests and not file.is_program)
+
+    def _uncovered(self, files: list[File]) -> list[File]:
+        experiments = self._experiments
+        for one in sorted(self._checks, key=lambda one: _cost(one, len(files))):
+            trees = [experiments.narrow_tree] if one.result.ran_tests else []
+            for tree in dict.fromkeys([*trees, experiments.tree]):
+                opened = [file for file in files if one.result.may_have_read(file.path)]
+                missed = self._missed_by([one], Way(tree, (one.place,)), opened)
+                files = [file for file in files if file not in opened or file in missed]
+        # A step may use what an earlier one has built or installed from the file.
+        for job in {one.job.name: one.job for one in self._checks}.values():
+            steps = [one for one in self._steps if one.job == job]
+            checks = [one for one in steps if one.is_evidence]
+            if len(steps) > 1:
+                read = [f for f in files if any(one.result.may_have_read(f.path) for one in steps)]
+                missed = self._missed_by(checks, experiments.whole_way(job, checks[-1].place), read)
+                files = [file for file in files if file not in read or file in missed]
+        return files
+
+    def _missed_by(self, checks: list[JudgedStep], way: Way, files: list[File]) -> list[File]:
+        """Those of `files` that can be spoiled without any of `checks` failing."""
+        while files:
+            tree = variants.spoiled(self._experiments.root, way.tree, files)
+            if not (output := self._new_failure(checks, way._replace(tree=tree))):
+                break
+            if named := [file for file in files if _blames(output, checks[0], file.path)]:
+                files = [file for file in files if file not in named]
+            elif not self._passes_unspoiled(checks, way):
+                break
+            elif len(files) == 1:
+                return []
+            elif self._halvings < MOST_HALVINGS:
+                self._halvings += 1
+                half = len(files) // 2
+                first, second = files[:half], files[half:]
+                return self._missed_by(checks, way, first) + self._missed_by(checks, way, second)
+            else:
+                break
+        return files
+
+    def _passes_unspoiled(self, checks: list[JudgedStep], way: Way) -> bool:
+        as_in_the_round = way == self._experiments.whole_way(checks[0].job, way.places[-1])
+        return as_in_the_round or not self._new_failure(checks, way)
+
+    def _new_failure(self, checks: list[JudgedStep], way: Way) -> str:
+        """The output of those of `checks` that do worse this way than they did in the round."""
+        results = self._experiments.run(
+            checks[0].job,
+            way,
+            usual_seconds=max(one.result.seconds for one in checks),
+            reports=any(not one.result.passed for one in checks),
+        )
+        failed = [
+            results[one.place]
+            for one in checks
+            if one.place in results and _is_worse(one.result, results[one.place])
+        ]
+        return "".join(f"{result.output}\n" for result in failed)
+
+
+def _is_worse(usual: StepResult, result: StepResult) -> bool:
+    if result.passed or result.timed_out:
+        return False
+    return comparing.compare(usual, result, {}) is Comparison.WORSE
+
+
+def _cost(one: JudgedStep, files: int) -> float:
+    """A linter names every spoiled file at once. A test runner stops early, at the first."""
+    return one.result.seconds * (files / 3 if one.result.ran_tests else 1)
+
+
+def _blames(output: str, one: JudgedStep, path: str) -> bool:
+    """Whether `output` quotes the spoiled line of `path`, or points to a line of it."""
+    names = {path, path.removeprefix(f"{one.step.folder}/")}
+    name = rf"(?<![\w/.-])(?:\./)?(?:{'|'.join(map(re.escape, names))})"
+    place = rf"{name}(?:[:(]\[?\d|\", line \d)"
+    # An old finding in the file would look like one about the syntax error.
+    lines = output.splitlines() if one.result.passed else []
+    return bool(
+        variants.marker(path) in output
+        or any(re.search(place, line) and "warn" not in line.lower() for line in lines)
+        or (lines and re.search(rf"{name}\n +\d+:\d+ +error ", output))  # as ESLint lists them
+    )

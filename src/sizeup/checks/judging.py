@@ -1,0 +1,144 @@
+"""Says of each step of a round whether the change is to blame for how it fared."""
+
+import re
+from collections.abc import Collection
+from enum import Enum
+from typing import Literal, NamedTuple
+
+import msgspec
+
+from sizeup.checks import code_changes, comparing, mends
+from sizeup.checks.comparing import Comparison
+from sizeup.checks.context import Context
+from sizeup.checks.results import StepResult
+from sizeup.checks.second_workspace import SecondWorkspace
+from sizeup.checks.steps import CiStep, Job
+from sizeup.text import one_line
+from sizeup.workspace.run_workspace import Workspace
+
+
+class Standing(Enum):
+    PASSED = "passed"
+    FLAKY = "it failed, and then passed on the same files"
+    FAILED = "the change broke it, or was to mend it"
+    OLD_FAILURE = "it fails on the base too"
+    CANNOT_RUN = "it needs something that is not here"
+    NO_TESTS = "its runner found no test"
+    MAY_FAIL = "it failed, and CI allows that"
+
+
+class Verdict(msgspec.Struct, frozen=True):
+    """A step's standing, as reports and prompts give it."""
+
+    command: str
+    verdict: Literal["passed", "failed", "failed before", "ran nothing", "flaky"]
+    output: str
+    failing: tuple[str, ...] = ()  # the tests that fail now, or that failed once in a flaky check
+    older: tuple[str, ...] = ()  # those of them that failed before, and are not the task
+
+
+class JudgedStep(NamedTuple):
+    job: Job
+    place: int
+    result: StepResult
+    standing: Standing
+    comparison: Comparison | None = None  # with the base, for a step that failed on both
+    older: tuple[str, ...] = ()  # its failing tests that fail on the base too
+    failed_once: tuple[str, ...] = ()  # the tests that made it flaky
+    lost: tuple[str, ...] = ()  # the tests that passed on the base, and did not run now
+    cause: str = ""  # what the workspace or the machine lacks, if that is known
+
+    @property
+    def step(self) -> CiStep:
+        return self.job.steps[self.place]
+
+    @property
+    def is_evidence(self) -> bool:
+        """Whether it is a check that got to the code."""
+        got_there = self.standing in (Standing.PASSED, Standing.FLAKY) or self.comparison in (
+            Comparison.SAME_TESTS,
+            Comparison.SAME_FINDINGS,
+        )
+        return got_there and self.step.role == "check" and not self.step.may_fail
+
+    def verdict(self) -> Verdict | None:
+        """None for set-up that worked, and for a failure that CI ignores."""
+        command, output, failing = str(self.step), self.result.output, self.result.failures
+        match self.standing:
+            case Standing.PASSED if self.step.role == "check":
+                return Verdict(command, "passed", output)
+            case Standing.FLAKY:
+                return Verdict(command, "flaky", output, self.failed_once)
+            case Standing.FAILED:
+                return Verdict(command, "failed", output, failing, self.older)
+            case Standing.OLD_FAILURE:
+                return Verdict(command, "failed before", output, failing, self.older)
+            case Standing.CANNOT_RUN | Standing.NO_TESTS:
+                return Verdict(command, "ran nothing", output)
+        return None
+
+
+class Judge:
+    """Looks at the base only for a step that has failed."""
+
+    def __init__(
+        self,
+        context: Context,
+        workspace: Workspace,
+        second: SecondWorkspace,
+        new_steps: Collection[str],
+        work: str,
+    ) -> None:
+        self._context, self._workspace, self._second = context, workspace, second
+        self._new_steps, self._work = new_steps, work
+
+    def judge(self, job: Job, place: int, result: StepResult) -> JudgedStep:
+        step = job.steps[place]
+        if result.passed:
+            standing = Standing.NO_TESTS if result.found_no_tests else Standing.PASSED
+            return JudgedStep(job, place, result, standing)
+        if step.may_fail:
+            return JudgedStep(job, place, result, Standing.MAY_FAIL)
+        is_new = str(step) in self._new_steps
+        before = None if is_new else self._second.base(job).steps.get(place)
+        if cause := self._why_it_cannot_run(before, result):
+            return JudgedStep(job, place, result, Standing.CANNOT_RUN, cause=cause)
+        if result.found_no_tests and (before is None or before.found_no_tests):
+            return JudgedStep(job, place, result, Standing.NO_TESTS)
+        if before is None or before.passed or comparing.is_the_task(self._context.request, result):
+            return JudgedStep(job, place, result, Standing.FAILED, cause=result.withheld)
+        return self._compared(JudgedStep(job, place, result, Standing.OLD_FAILURE), before)
+
+    def _why_it_cannot_run(self, before: StepResult | None, result: StepResult) -> str:
+        if result.could_not_start and (before is None or before.could_not_start):
+            return f"Its program is not installed ({last_line(result.output)})."
+        if before and before.withheld and not (before.ran_tests or result.ran_tests):
+            return result.withheld
+        return ""
+
+    def _compared(self, judged: JudgedStep, before: StepResult) -> JudgedStep:
+        result, workspace = judged.result, self._workspace
+        moved = code_changes.moves(workspace.repo.root, self._context.base, self._work)
+        older = set(comparing.old_failures(before, moved))
+        judged = judged._replace(older=tuple(test for test in result.failures if test in older))
+        comparison = comparing.compare(before, result, moved)
+        if judged.step.doubt and comparison is Comparison.UNCLEAR:
+            return judged._replace(standing=Standing.CANNOT_RUN, cause=judged.step.doubt, older=())
+        if judged.step.role == "setup":  # An installer's complaints differ from try to try.
+            comparison = Comparison.UNCLEAR
+        if comparison is Comparison.WORSE:
+            return judged._replace(standing=Standing.FAILED)
+        unclear = comparison is Comparison.UNCLEAR
+        return judged._replace(
+            comparison=comparison,
+            lost=tuple(comparing.lost_tests(before, result, moved)),
+            cause=result.withheld or (mends.lacking(workspace, result) if unclear else ""),
+        )
+
+
+def last_line(output: str) -> str:
+    """The last line that tells of an error, or else the very last."""
+    lines = [line for line in output.split("\n") if line.strip()]
+    errors = [line for line in lines if re.search(r"(?i)error|not found|no module|refused", line)]
+    causes = [line for line in errors if not re.match(r"make|npm |\W*ELIFECYCLE|FAILED \(", line)]
+    return one_line((causes or errors or lines or ["no output"])[-1], 160).rstrip(".")

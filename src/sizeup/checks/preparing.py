@@ -1,0 +1,91 @@
+"""Makes a workspace ready for the agent, and finds out meanwhile what already fails."""
+
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from sizeup import atomic
+from sizeup.checks import agent_setup, choosing, job_choice, mends
+from sizeup.checks.context import Context, Memory
+from sizeup.checks.second_workspace import SecondWorkspace
+from sizeup.checks.steps import CheckPlan, Job
+from sizeup.errors import Paused, SizeupError
+from sizeup.text import one_line, some
+from sizeup.workspace.run_workspace import Workspace
+
+# An agent that is back sooner than this has left no time to run the base in.
+BASE_DELAY_SECONDS = 2
+MOST_COMMANDS_TOLD = 12
+
+
+class Briefing(NamedTuple):
+    """What the builder is told of the checks."""
+
+    commands: tuple[str, ...]
+    old_failures: tuple[str, ...]  # those that are known already
+    failures_file: str | None  # where the others are listed, as soon as they are found
+
+
+def set_up(context: Context, workspace: Workspace, memory: Memory) -> list[str]:
+    """Installs what the agent needs, and starts the project's services. Returns notes."""
+    memory.recall_recipe(context, workspace.repo)
+    mends.bring_needed_files(workspace, trusted=context.trusted)
+    plan = job_choice.for_files(context, workspace, memory.recipe)
+    limits = context.limits(context.log("set-up"))
+    notes = agent_setup.prepare(workspace, context.settings, plan, limits)
+    return [*notes, *start_services(workspace, plan)]
+
+
+def start_services(workspace: Workspace, plan: CheckPlan) -> list[str]:
+    """Gives the agent every job's services. Returns a note if one cannot start."""
+    services = {service.name: service for job in plan.jobs for service in job.services}
+    try:
+        workspace.use_services(list(services.values()))
+    except Paused:
+        raise
+    except SizeupError as error:
+        return [str(error)]
+    return []
+
+
+def start_base(
+    context: Context,
+    workspace: Workspace,
+    memory: Memory,
+    second: SecondWorkspace,
+    likely: Sequence[str],
+) -> Briefing:
+    """Starts the base in the background, first the jobs that the `likely` files would start."""
+    plan = job_choice.for_files(context, workspace, memory.recipe)
+    jobs = sorted(plan.jobs, key=lambda job: not choosing.wanted_by_ci(job, likely))
+    path = os.path.join(workspace.scratch_dir, "old-failures.txt")
+
+    def write_failures() -> None:
+        lines = _old_failures(jobs, second) or ["None found so far."]
+        with suppress(OSError):  # The workspace has been closed.
+            atomic.write(path, os.fsencode("\n".join([*lines, ""])))
+
+    started = [
+        second.start_base(job, delay=BASE_DELAY_SECONDS, then=write_failures) for job in jobs
+    ]
+    if any(started):
+        write_failures()
+    steps = (step for job in jobs for step in job.steps if step.role == "check")
+    commands = list(dict.fromkeys(one_line(str(step).replace("\n", "; "), 200) for step in steps))
+    return Briefing(
+        tuple(commands[:MOST_COMMANDS_TOLD]),
+        tuple(_old_failures(jobs, second)),
+        path if any(started) else None,
+    )
+
+
+def _old_failures(jobs: list[Job], second: SecondWorkspace) -> list[str]:
+    found = []
+    for job in jobs:
+        known = second.known_base(job)
+        for place, result in known.steps.items() if known else ():
+            if not (result.passed or job.steps[place].may_fail):
+                tests = f": {some(result.failures, 20)}" if result.failures else ""
+                found.append(f"`{one_line(str(job.steps[place]), 200)}`{tests}")
+    return found
