@@ -14,7 +14,7 @@ def load(path: str, kind: type[T]) -> T | None:
     """The record at `path`, or None if it is missing, damaged or of another version."""
     try:
         with open(path, "rb") as file:
-            return msgspec.convert(json.loads(file.read()), kind)
+            return msgspec.convert(json.loads(file.read()), kind, str_keys=True)
     except (FileNotFoundError, ValueError, msgspec.ValidationError):
         return None
 
