@@ -66,6 +66,18 @@ def test_an_issue_becomes_a_draft_pull_request(project, script, hub):
     assert pull["html_url"] in project.sizeup("show").stdout
 
 
+def test_the_body_gives_each_requirement_and_puts_a_departure_first(project, script, hub):
+    asked = [{"text": "Sum"}, {"text": "Tell @bob", "departure": "Nobody is told."}]
+    said = {"status": "done", "summary": "Did it.", "requirements": asked, "choices": ["Floats"]}
+    script.on("build", write=FIXED, say=said)
+    project.json("run", ASK, "--pr", "--check", "true", *script.args, code=4)
+    body = hub.pulls[0]["body"]
+    assert "Nobody is told." in body.split("## Before you merge\n\n")[1].splitlines()[0]
+    assert "- **reviewed**: Sum\n- **departed**: Tell" in body
+    assert "## Choices\n\n- Floats" in body
+    assert "@bob" not in body and "Did it." not in body
+
+
 def test_nothing_is_pushed_unless_asked(project, script, hub):
     hub.issue(7, ASK)
     script.on("build", write=FIXED)

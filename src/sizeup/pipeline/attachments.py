@@ -13,16 +13,16 @@ MAX_BYTES = 50 * 2**20
 MAX_ATTACHED = 50
 MAX_NAMED = 10
 
-_READ = 20_000
+_CHARACTERS_SEARCHED = 20_000  # of a request, for paths
 # A path in quotes or backticks, or a word in which a backslash may keep a space.
 _PATH = r"""(?<!\w)(["'`])([^"'`\n]{3,300})\1|((?:\\ |[^\s"'`()<>\[\],;]){3,300})"""
-_INSTALLED = (
+_SYSTEM_OR_PACKAGE_FILE = (
     r"^/(?:proc|sys|dev|etc|usr|s?bin|lib\w*)/|/(?:site-packages|node_modules|lib/python[\d.]+)/"
 )
 
 
 def checked(paths: Sequence[str]) -> tuple[str, ...]:
-    """The files of --attach, named in full. Raises before anything is spent."""
+    """The absolute paths of the --attach files. Raises if one cannot be attached."""
     if len(paths) > MAX_ATTACHED:
         raise UsageError(f"Over {MAX_ATTACHED} files are attached.", "Attach those that matter.")
     for path in paths:
@@ -37,15 +37,15 @@ def checked(paths: Sequence[str]) -> tuple[str, ...]:
 
 
 def named(repo: Repo, folder: str, text: str) -> list[str]:
-    """The files that the user's own request names and that git would not bring along."""
+    """The files that a request names and that no workspace has: ignored ones, and outside ones."""
     outside: dict[str, str] = {}
     inside: dict[str, str] = {}
-    for _, quoted, bare in re.findall(_PATH, text[:_READ]):
+    for _, quoted, bare in re.findall(_PATH, text[:_CHARACTERS_SEARCHED]):
         word = quoted or re.sub(r"(:\d+)*[.:!?]*$", "", bare.lstrip("@")).replace("\\ ", " ")
         if not re.search(r"[/.]", word) or "\0" in word:
             continue
         path = os.path.normpath(os.path.join(repo.root, folder, os.path.expanduser(word)))
-        if _is_fit(path):
+        if _may_attach(path):
             relative = os.path.relpath(path, repo.root)
             (outside if relative.startswith("../") else inside)[path] = relative
     if not inside:
@@ -56,15 +56,15 @@ def named(repo: Repo, folder: str, text: str) -> list[str]:
     return [*outside, *(path for path in inside if inside[path] in ignored)][:MAX_NAMED]
 
 
-def _is_fit(path: str) -> bool:
-    """A pasted traceback or command names programs and installed code, which are not meant."""
+def _may_attach(path: str) -> bool:
+    """Leaves out secrets, and the programs and packages that a pasted traceback names."""
     real = os.path.realpath(path)
     private = real.startswith(os.path.expanduser("~/."))  # keys and tokens live there
     return (
         os.path.isfile(real)
         and os.access(real, os.R_OK)
         and os.path.getsize(real) <= MAX_BYTES
-        and not (re.search(_INSTALLED, real) or private or is_secret(real))
+        and not (re.search(_SYSTEM_OR_PACKAGE_FILE, real) or private or is_secret(real))
     )
 
 

@@ -12,7 +12,7 @@ WARN_AT = 0.75
 
 class Budget:
     def __init__(self, settings: Settings, usage: Usage, *, chosen_cost: bool = True) -> None:
-        self._chosen_cost = chosen_cost
+        self._chosen_cost = chosen_cost  # the user set max_cost themselves
         self._settings = settings
         self._usage = usage
         self._calls_before = usage.calls
@@ -62,13 +62,12 @@ class Budget:
         return Paused("time", cause, "Resuming allows as long again.")
 
     def warnings(self) -> list[str]:
-        limits = self._settings
+        limits, usage = self._settings, self._usage
+        spent = usage.known_cost if self.limits_cost else 0
+        calls = usage.calls - self._calls_before
         shares = {
-            f"cost limit of {money(limits.max_cost)}": self.limits_cost
-            * self._usage.known_cost
-            / limits.max_cost,
-            f"{limits.max_calls} calls": (self._usage.calls - self._calls_before)
-            / limits.max_calls,
+            f"cost limit of {money(limits.max_cost)}": spent / limits.max_cost,
+            f"{limits.max_calls} calls": calls / limits.max_calls,
             f"{limits.max_minutes:g} minutes": 1 - self.seconds_left / 60 / limits.max_minutes,
         }
         return [

@@ -52,8 +52,8 @@ def call(run: Run, turn: Turn) -> Reply:
     if reply.failure and reply.failure.kind == "lost":
         thread.conversation = None
         reply = _send(run, turn)
-    stopped_alone = turn.stop and turn.stop.is_set() and not run.controls.stop.is_set()
-    if reply.failure and not (reply.failure.kind == "stopped" and stopped_alone):
+    only_this_call_stopped = turn.stop and turn.stop.is_set() and not run.controls.stop.is_set()
+    if reply.failure and not (reply.failure.kind == "stopped" and only_this_call_stopped):
         raise _halt(run, reply.failure)
     return reply
 
@@ -73,8 +73,8 @@ def call_for(
             if not (found := fault(answer)):
                 return answer, reply.text
             problem = found
-        # A conversation that goes on needs only the fault.
-        again = [s._replace(send="fresh") for s in turn.sections if s.send != "continued"]
+        # A conversation that goes on is sent only the fault. A new one is sent everything again.
+        again = [one._replace(send="fresh") for one in turn.sections if one.send != "continued"]
         again.append(
             Section("Your last answer", [prompt_text.fenced(tail(reply.text, 4000))], "fresh")
         )
@@ -137,20 +137,22 @@ def _send(run: Run, turn: Turn) -> Reply:
             state.usage.calls -= 1
         raise
     with run.lock:
-        thread.conversation = reply.conversation or (thread.conversation if reply.failure else None)
-        thread.shared &= reply.conversation is None
+        if reply.conversation:
+            thread.conversation, thread.shared = reply.conversation, False
+        elif not reply.failure:
+            thread.conversation = None  # This agent keeps no conversation.
         if not reply.failure:
             thread.seen = [*dict.fromkeys([*thread.seen, *sent, *guidance.keys])]
-        _settle(run, reply)
+        _count_reply(run, reply)
     return reply
 
 
 def _describe(run: Run, turn: Turn) -> Call:
-    """The call, but for what depends on its prompt and its number."""
+    """The call for a turn. `_send` fills in its prompt, its allowance and its log."""
     state, workspace = run.state, turn.workspace or run.workspace
     attached = run.attachments
     pictures = [path for path in attached if path.lower().endswith(_PICTURES)]
-    unseen = [path for path in pictures if prompt_text.digest(path) not in turn.thread.seen]
+    new_pictures = [path for path in pictures if prompt_text.digest(path) not in turn.thread.seen]
     return Call(
         stage=turn.stage,
         prompt="",
@@ -160,7 +162,7 @@ def _describe(run: Run, turn: Turn) -> Call:
         schema=answers.schema(turn.shape) if turn.shape else None,
         schema_optional=turn.access == "write",
         effort=_effort(run, turn),
-        images=(*unseen, *turn.images),
+        images=(*new_pictures, *turn.images),
         keep=True,
         conversation=turn.thread.conversation,
         fork=turn.thread.shared and choose.abilities(run.settings, turn.stage).can_fork,
@@ -198,9 +200,10 @@ def _admit(run: Run, turn: Turn) -> tuple[float | None, int]:
         return left / turn.peers if run.budget.limits_cost else None, run.state.usage.calls
 
 
-def _settle(run: Run, reply: Reply) -> None:
+def _count_reply(run: Run, reply: Reply) -> None:
     state = run.state
     state.usage.open_calls -= 1
+    # A conversation that the agent could not find never reached a model, so it cost nothing.
     unsent = reply.failure and reply.failure.kind == "lost" and reply.cost_usd is None
     state.usage.add_cost(0 if unsent else reply.cost_usd)
     state.usage.list_price |= reply.list_price
@@ -211,6 +214,7 @@ def _settle(run: Run, reply: Reply) -> None:
 
 
 def _halt(run: Run, failure: Failure) -> SizeupError:
+    """The error that pauses or stops the run after a call has failed."""
     match failure.kind:
         case "auth":
             return SizeupError(failure.cause, failure.remedy)

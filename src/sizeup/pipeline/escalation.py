@@ -15,11 +15,11 @@ from sizeup.text import one_line
 
 _POLL_SECONDS = 0.25
 
-_GLANCE = (
+_ASKS_FOR_A_LOOK = (
     r"(?:please |just |now |you can )*(?:refresh|reload|open|look|take a look|view|visually|eyeball"
     r"|(?:check|verify|confirm) (?:it )?(?:visually|in (?:the|your) browser))\b"
 )
-_HANDOVER = (
+_NEEDS_A_PERSON = (
     r"\?|\b(?:deploy\w*|staging|production|approv\w+|credentials?|secrets?|api key|tokens?|2fa"
     r"|log in|sign in|team|decide|choose|whether|tell me|let me know|before|cannot|can't|until"
     r"|blocked|account|ticket|pull request|i need|so (?:that )?i can)\b"
@@ -28,7 +28,7 @@ _GLANCE_CHARACTERS = 200
 
 
 def overrun(paths: Sequence[str]) -> Escalation | None:
-    """What makes these changed paths too much for a quick run."""
+    """Why these changed paths are too much for a quick run, if they are."""
     sources = [path for path in paths if is_source(path)]
     if len(sources) > FILE_LIMIT:
         found = f"{len(sources)} source files changed, and a quick run's limit is {FILE_LIMIT}"
@@ -51,14 +51,14 @@ def outgrown(run: Run) -> Escalation | None:
 def is_glance(checkpoint: str) -> bool:
     """Whether a checkpoint only asks for a look at finished work."""
     text = checkpoint.lower()
-    brief = len(text) <= _GLANCE_CHARACTERS and not re.search(_HANDOVER, text)
-    return brief and any(re.match(_GLANCE, part) for part in re.split(r"[.!;:]\s+", text))
+    brief = len(text) <= _GLANCE_CHARACTERS and not re.search(_NEEDS_A_PERSON, text)
+    return brief and any(re.match(_ASKS_FOR_A_LOOK, part) for part in re.split(r"[.!;:]\s+", text))
 
 
 @contextmanager
 def watching(run: Run) -> Iterator[threading.Event]:
     """Yields an event that is set when the agent at work should be stopped."""
-    stop, over = threading.Event(), threading.Event()
+    stop, call_ended = threading.Event(), threading.Event()
     workspace, state, controls = run.workspace, run.state, run.controls
 
     earlier = set(state.parent.files if state.parent else ())
@@ -67,11 +67,11 @@ def watching(run: Run) -> Iterator[threading.Event]:
         try:
             return bool(overrun(sorted(set(workspace.changes(state.start.base)) - earlier)))
         except (SizeupError, OSError):
-            return False  # the agent moved a file under git's feet; the next look will tell
+            return False  # The agent moved a file while git was reading. Look again later.
 
     def watch() -> None:
         next_look, was_large = 0.0, False
-        while not (over.wait(_POLL_SECONDS) or stop.is_set()):
+        while not (call_ended.wait(_POLL_SECONDS) or stop.is_set()):
             if controls.stop.is_set() or controls.go_full.is_set():
                 stop.set()
             elif not state.decided.pinned and (began := time.monotonic()) >= next_look:
@@ -79,7 +79,7 @@ def watching(run: Run) -> Iterator[threading.Event]:
                 if (large := too_large()) and was_large:
                     stop.set()
                 was_large = large
-                # On a huge checkout, looking takes a tenth of a core at most.
+                # Wait ten times as long as the look took, so that a huge checkout costs little.
                 next_look = began + 10 * (time.monotonic() - began)
 
     watcher = threading.Thread(target=watch, daemon=True)
@@ -87,5 +87,5 @@ def watching(run: Run) -> Iterator[threading.Event]:
     try:
         yield stop
     finally:
-        over.set()
+        call_ended.set()
         watcher.join()

@@ -15,6 +15,7 @@ FORK_FROM_FILES = 20
 
 # Trivial, simple, medium, complex and massive work: the top score of each, and its agents.
 _AGENTS_BY_SCORE = ((2, 1), (4, 2), (6, 3), (8, 5), (10, 10))
+# The most files that a plan may name, and the score that it then gets.
 _SCORE_BY_FILES = ((1, 2), (3, 4), (6, 6), (30, 8))
 
 
@@ -59,25 +60,27 @@ def score_of(steps: Sequence[PlanStep]) -> int:
 
 
 def repays_forks(steps: Sequence[PlanStep]) -> bool:
+    """Whether the plan is large enough to be worth building in several conversations."""
     return len({path for step in steps for path in step.files}) >= FORK_FROM_FILES
 
 
 def agents_for(score: int) -> int:
+    """How many agents may work side by side on a task of this complexity."""
     return next(agents for top, agents in _AGENTS_BY_SCORE if min(score, 10) <= top)
 
 
 def next_wave(steps: Sequence[PlanStep], width: int) -> list[PlanStep]:
-    """Up to `width` steps whose dependencies have landed and whose files are apart."""
+    """Up to `width` steps whose dependencies have landed and that share no file."""
     landed = {step.id for step in steps if step.status == "landed"}
     ready = [t for t in steps if t.status == "waiting" and landed.issuperset(t.depends_on)]
     wave: list[PlanStep] = []
     for step in ready:
-        if len(wave) < width and all(_apart(step, other) for other in wave):
+        if len(wave) < width and all(_share_no_file(step, other) for other in wave):
             wave.append(step)
     return wave
 
 
-def _apart(one: PlanStep, other: PlanStep) -> bool:
+def _share_no_file(one: PlanStep, other: PlanStep) -> bool:
     # A step that names no files could touch any.
     if one.alone or other.alone or not one.files or not other.files:
         return False

@@ -20,6 +20,7 @@ MAX_REWORDINGS = 2
 
 
 def deliver(run: Run) -> Result:
+    """Commits the work, and says whether a commit hook refused it or changed it."""
     state = run.state
     if found := escalation.outgrown(run):
         return found
@@ -57,7 +58,7 @@ def commit(run: Run, message: str, purpose: str, summary: str) -> None:
     if options.message and state.has_own_commits:
         _fold(run)
         return
-    message = options.message or message or _fallback(purpose, summary)
+    message = options.message or message or _message_from(purpose, summary)
     for rewordings_left in range(MAX_REWORDINGS, -1, -1):
         safe = message if state.trusted or options.message else defused(message)
         try:
@@ -72,15 +73,16 @@ def commit(run: Run, message: str, purpose: str, summary: str) -> None:
             message = better
     if sha:
         state.work.commits.append(Commit(sha, one_line(message)))
-    _note_head(run)
+    _record_new_head(run)
 
 
 def objects_to_files(refusal: CommitRefused, files: Sequence[str]) -> bool:
-    """Whether a commit was refused over the change itself, as by a linter, and not over a key."""
+    """Whether a hook's refusal names a changed file, so that the builder could mend it."""
     return not isinstance(refusal, MessageRefused) and any(path in refusal.cause for path in files)
 
 
 def _fold(run: Run) -> None:
+    """Adds the uncommitted edits to the run's own commits."""
     state = run.state
     if not state.work.uncommitted:
         return
@@ -88,10 +90,10 @@ def _fold(run: Run) -> None:
         Commit(sha, git(run.repo.root, "log", "-1", "--no-show-signature", "--format=%s", sha))
         for sha in run.workspace.fold(state.own_base)
     ]
-    _note_head(run)
+    _record_new_head(run)
 
 
-def _note_head(run: Run) -> None:
+def _record_new_head(run: Run) -> None:
     state, workspace = run.state, run.workspace
     if workspace.head != state.work.head:
         state.work.head = state.work.snapshot = workspace.head
@@ -100,10 +102,10 @@ def _note_head(run: Run) -> None:
     run.note(*workspace.notes)
 
 
-def _fallback(purpose: str, summary: str) -> str:
+def _message_from(purpose: str, summary: str) -> str:
     subject, whole = commit_style.fallback_subject(purpose), one_line(purpose, 1000)
-    cut = whole.rstrip(".") != subject.rstrip(".")
-    return "\n\n".join(filter(None, (subject, whole if cut else "", summary)))
+    subject_was_cut = whole.rstrip(".") != subject.rstrip(".")
+    return "\n\n".join(filter(None, (subject, whole if subject_was_cut else "", summary)))
 
 
 def _reword(run: Run, message: str, refusal: MessageRefused) -> str:

@@ -18,7 +18,7 @@ from sizeup.pipeline.requirements import Assessed, Shown, assess
 from sizeup.pipeline.run import Run
 from sizeup.pipeline.schemas import ReviewAnswer
 from sizeup.pipeline.stage_results import Outcome, Result
-from sizeup.pipeline.state import Reproduction, State
+from sizeup.pipeline.state import Reproduction, Review, State
 from sizeup.pipeline.verdict import requirements_of
 from sizeup.text import head, one_line, tail
 from sizeup.workspace.run_workspace import Workspace
@@ -27,7 +27,7 @@ MAX_NOTES = 5
 REPRODUCTION_SECONDS = 300  # a hang may be the very gap, so running out of time is failing
 _CANNOT_START = (126, 127)  # a shell's exit codes
 
-_FACES_PEOPLE = r"(?i)(^|/)(cli|cmd|commands?|ui|views?|pages?|templates)([/.]|$)"
+_USER_INTERFACE_PATH = r"(?i)(^|/)(cli|cmd|commands?|ui|views?|pages?|templates)([/.]|$)"
 
 
 def is_needed(state: State) -> bool:
@@ -38,16 +38,21 @@ def is_needed(state: State) -> bool:
         return False  # No review makes up for code that no check covers.
     left_open = state.parent and state.parent.left_open
     doubted = state.review.doubts and (left_open or proof.evidence != "given")
-    return bool(proof.review or doubted or state.review.missed_rules or _having(state, "open"))
+    return bool(
+        proof.review
+        or doubted
+        or state.review.missed_rules
+        or _requirements_that_are(state, "open")
+    )
 
 
 def review(run: Run) -> Result:
     state = run.state
     state.review.passed = False
-    narrow = state.quick and _having(state, "tested")
+    narrow = state.quick and _requirements_that_are(state, "tested")
     opening = wording("review", scope=wording("review-open" if narrow else "review-whole"))
     lenses = _lenses(run) if _lenses_join_the_review(run) else []
-    if _look(run, "review", opening, lenses) is Outcome.GAPS:
+    if _ask_reviewer(run, "review", opening, lenses) is Outcome.GAPS:
         return Outcome.GAPS
     state.review.doubts = []
     state.review.passed, state.review.fixes, state.review.disputed = not state.quick, 0, False
@@ -57,15 +62,15 @@ def review(run: Run) -> Result:
 def quality(run: Run) -> Result:
     lenses = [] if _lenses_join_the_review(run) else _lenses(run)
     if lenses:
-        return _look(run, "compound_quality", wording("lenses"), lenses)
+        return _ask_reviewer(run, "compound_quality", wording("lenses"), lenses)
     run.state.review.gaps = ()
     return Outcome.PASSED
 
 
 def _lenses_join_the_review(run: Run) -> bool:
-    """One turn then does both, so that the same code is not probed twice, nor fixed in two rounds.
+    """Whether one turn does both, so that the code is probed once and fixed in one round.
 
-    They stay apart where the user has set them up differently, and for the user's own program.
+    They stay apart if the two stages have different settings, and for an --agent-cmd.
     """
     stages = run.settings.stages
     alike = stages.get("review") == stages.get("compound_quality")
@@ -90,14 +95,14 @@ def fitting_lenses(files: Sequence[str], domains: Collection[str], *, preview: b
         "adversarial": bool(sources),
         "end-to-end": len(sources) > 1 or frontend,
         "persona": frontend
-        or any(re.search(_FACES_PEOPLE, path) for path in sources)
+        or any(re.search(_USER_INTERFACE_PATH, path) for path in sources)
         or (not sources and "documentation" in domains),
         "visual": preview and frontend,
     }
     return [lens for lens, fits in wanted.items() if fits]
 
 
-def _look(run: Run, stage: str, opening: str, lenses: list[str]) -> Outcome:
+def _ask_reviewer(run: Run, stage: str, opening: str, lenses: list[str]) -> Outcome:
     """One turn of the reviewer, with every reproduction run on the work as it now is."""
     review = run.state.review
     with run.read_only(stage) as workspace:
@@ -120,22 +125,29 @@ def _look(run: Run, stage: str, opening: str, lenses: list[str]) -> Outcome:
             workspace=workspace,
         )
         answer = calls.call_for(run, turn, ReviewAnswer)[0]
-    # The reviewer's own edits are undone by now, so they cannot be what a reproduction sees.
+    # The reviewer's own edits are undone by now, so a reproduction sees only the work.
     trusting = _is_users_program(run, stage)
     found = gaps.sort(answer.gaps, _quotable(run), attempt, take_on_trust=trusting)
     remarks = [f"The reviewer remarked: {note}" for note in answer.notes[:MAX_NOTES]]
     run.note(*(" ".join(head(note, 700).split()) for note in (*found.notes, *remarks)))
 
-    withdrawn = {one.command for n, one in enumerate(failing, 1) if n in answer.withdrawn}
-    kept = {one.command: one for one in (*review.reproductions, *failing)}
-    kept = {command: one for command, one in kept.items() if command not in withdrawn}
-    kept |= {one.command: one for one in found.reproductions}
-    unmended = [kept[one.command].gap for one in failing if one.command in kept]
-    review.reproductions = list(kept.values())
-    review.gaps = tuple(dict.fromkeys([*unmended, *found.gaps]))
-    review.all_gaps = list(dict.fromkeys([*review.all_gaps, *review.gaps]))
+    withdrawn = [one for number, one in enumerate(failing, 1) if number in answer.withdrawn]
+    run.note(*(f"The reviewer withdrew a gap: {one_line(one.gap, 300)}" for one in withdrawn))
+    _record(review, found, failing, {one.command for one in withdrawn})
     review.snapshot = run.state.work.snapshot
     return Outcome.GAPS if review.gaps else Outcome.PASSED
+
+
+def _record(
+    review: Review, found: gaps.Sorted, failing: list[Reproduction], withdrawn: set[str]
+) -> None:
+    """The open gaps are those just found, and the earlier ones whose reproductions still fail."""
+    earlier = [one for one in (*review.reproductions, *failing) if one.command not in withdrawn]
+    by_command = {one.command: one for one in (*earlier, *found.reproductions)}
+    still_open = [by_command[one.command].gap for one in failing if one.command in by_command]
+    review.reproductions = list(by_command.values())
+    review.gaps = tuple(dict.fromkeys([*still_open, *found.gaps]))
+    review.all_gaps = list(dict.fromkeys([*review.all_gaps, *review.gaps]))
 
 
 def _reproduce(run: Run, workspace: Workspace, command: str) -> gaps.Tried:
@@ -155,7 +167,7 @@ def _reproduce(run: Run, workspace: Workspace, command: str) -> gaps.Tried:
     return gaps.Tried(not step.ok, tail(done.output.strip(), 1200), done.code not in _CANNOT_START)
 
 
-def _having(state: State, evidence: Shown) -> list[Assessed]:
+def _requirements_that_are(state: State, evidence: Shown) -> list[Assessed]:
     assessed = assess(requirements_of(state), state.verification.proof)
     return [one for one in assessed if one.evidence == evidence]
 
@@ -191,8 +203,8 @@ def _sections(
         + (f" (failing: {', '.join(one.failing[:20])})" if one.failing else "")
         for one in state.verification.checks
     ]
-    untested = [one.describe() for one in _having(state, "open")]
-    departures = [one.describe() for one in _having(state, "departed")]
+    untested = [one.describe() for one in _requirements_that_are(state, "open")]
+    departures = [one.describe() for one in _requirements_that_are(state, "departed")]
     criteria = [fact for step in state.plan.steps for fact in step.done_when]
     numbered = [f"{number}. {one.describe()}" for number, one in enumerate(failing, 1)]
     changed_since = prompt_text.change(run, review.snapshot) if review.snapshot else []
