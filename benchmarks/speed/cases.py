@@ -252,7 +252,7 @@ class _Server(subprocess.Popen):
 
 CASES = (
     Case("`--help`", _command("--help", expect="route"), (5, 5)),
-    Case("plugin in Claude Code, new task", _plugin_tasks, (2.3, None)),
+    Case("plugin in Claude Code, new task", _plugin_tasks, (2.3, 3)),
     Case("plugin in Claude Code, chat", _plugin_chat, (2.3, 2.3)),
     Case("plugin in Claude Code, a server's first task", _plugin_first_tasks, slow=True),
     Case("hook, new task", _tasks, (10, 15)),
@@ -265,7 +265,7 @@ CASES = (
     Case("`route` after a commit", _routes(_commit), (20, 20)),
     Case("`route` after a skill's edit", _routes(Bench.edit_skill), (20, 20)),
     Case("`skills search`", _searches),
-    Case("library `route`", _library),
+    Case("library `route`", _library, (10, 15)),
     Case("MCP `route`, server running", _mcp("route", "request")),
     Case("MCP `search_skills`, server running", _mcp("search_skills", "query")),
     Case("MCP start, `route` and exit", _mcp_starts, slow=True),
@@ -278,7 +278,7 @@ CASES = (
     Case("`check`", _checks),
     Case("`stats`", _command("stats", expect="Routing"), slow=True),
     Case("`stats --html`", _command("stats", "--html", "../page", expect="Wrote"), slow=True),
-    Case(f"`batch --dry-run`, {BACKLOG} requests", _batches, slow=True),
+    Case(f"`batch --dry-run`, {BACKLOG} requests", _batches, (75, None), slow=True),
     Case("first `route`", _routes(lambda bench: bench.forget(skills=False)), (300, 300), True),
     Case("first `route`, skills not indexed either", _routes(Bench.forget), (300, 300), True),
 )

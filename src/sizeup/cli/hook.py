@@ -6,18 +6,17 @@ Agents start this themselves, after `sizeup install`. It always exits with 0.
 import os
 import sys
 import threading
-from argparse import ArgumentParser, Namespace
 
 from sizeup.cli import terminal
 from sizeup.errors import SizeupError
 from sizeup.hook import hook_events
 
 
-def configure(parser: ArgumentParser) -> None:
+def configure(parser: object) -> None:
     """It takes no arguments: the event says which agent is speaking."""
 
 
-def main(args: Namespace) -> int:
+def main(args: object = None) -> int:
     if os.environ.get("SIZEUP_STAGE"):
         return 0
     deadline = threading.Timer(hook_events.DEADLINE_SECONDS, os._exit, [0])

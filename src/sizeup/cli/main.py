@@ -4,7 +4,7 @@ import gc
 import os
 import sys
 
-from sizeup.cli import parser, terminal
+from sizeup.cli import terminal
 from sizeup.environment import cache_dir
 from sizeup.errors import SizeupError, UsageError
 
@@ -71,10 +71,15 @@ def _run_command(words: list[str]) -> int:
 
 
 def _dispatch(words: list[str]) -> int:
-    if words[:1] == ["hook"] and not {"-h", "--help"} & set(words):
-        words = ["hook"]  # An agent would read the exit code of a usage error as a veto.
     if sys.platform == "win32":
         raise UsageError("sizeup does not run on Windows itself.", "Use WSL: run `wsl --install`.")
+    if words[:1] == ["hook"] and not {"-h", "--help"} & set(words):
+        # It runs on every prompt, and an agent would read a usage error's exit code as a veto.
+        from sizeup.cli import hook
+
+        return hook.main()
+    from sizeup.cli import parser
+
     name = words[0] if words else "--help"
     if not name.startswith("-") and name not in COMMANDS:
         raise UsageError.unknown(f"command {name!r}", name, COMMANDS)

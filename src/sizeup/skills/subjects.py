@@ -30,7 +30,6 @@ _CAMEL = re.compile("(?<=[a-z])(?=[A-Z])")
 _NEGATED = re.compile(r"\b(?:can'?t|cannot|won'?t|(?:do|does|did|is|are|was|should|could)n'?t)\b")
 
 NameWords = list[tuple[str, set[str]]]  # each word of a skill's name, with the subjects it names
-_Cues = dict[str, list[tuple[str, str, str]]]  # a first word, to each cue's subject, kind and text
 
 
 class Topic(NamedTuple):
@@ -65,8 +64,7 @@ class _Match(NamedTuple):
 class _Table(NamedTuple):
     parents: dict[str, str]
     lists: dict[tuple[str, str], list[str]]  # the cues of each subject and kind
-    cues: _Cues
-    names: _Cues  # only the cues that name a subject
+    texts: dict[tuple[str, str], str]  # the same, as they are written
     vocabulary: frozenset[str]
 
 
@@ -74,9 +72,7 @@ class _Table(NamedTuple):
 def _table() -> _Table:
     with open(os.path.join(os.path.dirname(__file__), "data/subjects.txt"), encoding="utf-8") as f:
         lines = [line for line in f if line.strip() and line[0] != "#"]
-    parents, lists = {}, {}
-    cues: _Cues = {}
-    names: _Cues = {}
+    parents, texts = {}, {}
     subject = ""
     for line in lines:
         if line[0] != " ":
@@ -84,15 +80,23 @@ def _table() -> _Table:
             parents[subject] = parent
             continue
         kind, _, listed = line.strip().partition(": ")
-        lists[subject, kind] = listed.split()
-        for cue in lists[subject, kind] if kind != "packages" else ():
-            for word in cue.lstrip("^").partition("+")[0].partition("_")[0].split("|"):
-                entry = (subject, kind, cue)
-                cues.setdefault(word, []).append(entry)
-                if kind == "names" or subject == _NEUTRAL:
-                    names.setdefault(word, []).append(entry)
+        texts[subject, kind] = listed
+    lists = {key: text.split() for key, text in texts.items()}
     vocabulary = frozenset(words.split(" ".join(lines).replace("_", " ")))
-    return _Table(parents, lists, cues, names, vocabulary)
+    return _Table(parents, lists, texts, vocabulary)
+
+
+@cache
+def _cues_starting_with(word: str, only_names: bool) -> list[tuple[str, str, str]]:
+    """Each such cue, after its subject and kind. A request needs few, so none is indexed ahead."""
+    return [
+        (subject, kind, cue)
+        for (subject, kind), text in _table().texts.items()
+        if word in text and kind != "packages"
+        if not only_names or kind == "names" or subject == _NEUTRAL
+        for cue in _table().lists[subject, kind]
+        if word in cue and word in cue.lstrip("^").partition("+")[0].partition("_")[0].split("|")
+    ]
 
 
 @cache
@@ -121,7 +125,7 @@ def of_project(signs: Set[str]) -> dict[str, bool]:
 def of_files(paths: Sequence[str]) -> set[str]:
     """The subjects that these files' names and folders name."""
     said = [word for path in paths for word in (*words.lowered(_CAMEL.sub(" ", path)), "")]
-    return {match.subject for match in _matches(said, _table().names)}
+    return {match.subject for match in _matches(said, only_names=True)}
 
 
 def of_request(request: Request, likely_files: Sequence[str] = ()) -> About:
@@ -175,7 +179,7 @@ def _of_request(text: str, labels: tuple[str, ...], likeliest: str = "") -> Abou
 def in_description(description: str) -> dict[str, float]:
     """The subjects that a skill's description names, with more weight for those at its start."""
     found: dict[str, float] = defaultdict(float)
-    for match in _matches(words.lowered(description)[:150], _table().names):
+    for match in _matches(words.lowered(description)[:150], only_names=True):
         found[match.subject] += 0.4 if match.places[0] < _LEAD else 0.15
     return {subject: min(weight, 0.7) for subject, weight in found.items()}
 
@@ -185,7 +189,7 @@ def in_name(name: str) -> NameWords:
     named: list[set[str]] = [set() for _ in title]
     # The longest phrase has its words to itself: "load testing" is not about testing.
     longest = [0] * len(title)
-    for match in sorted(_matches(title, _table().names), key=lambda match: -len(match.places)):
+    for match in sorted(_matches(title, only_names=True), key=lambda match: -len(match.places)):
         if all(longest[at] <= len(match.places) for at in match.places):
             for at in match.places:
                 longest[at] = len(match.places)
@@ -198,7 +202,7 @@ def _cues(headline: list[str], detail: list[str]) -> dict[str, dict[str, float]]
     cues: dict[str, dict[str, float]] = defaultdict(dict)
     for said, share in ((headline, 1.0), (detail, _DETAIL)):
         taken: dict[str, set[int]] = defaultdict(set)
-        found = _matches(said, _table().cues, opens=said is headline)
+        found = _matches(said, opens=said is headline)
         matches = [match for match in found if not match.subject.startswith("=")]
         # A word counts once for a subject, in the surest cue that holds it.
         for match in sorted(matches, key=lambda match: (match.kind == "hints", -len(match.places))):
@@ -217,14 +221,14 @@ def _cues(headline: list[str], detail: list[str]) -> dict[str, dict[str, float]]
     return cues
 
 
-def _matches(said: list[str], cues: _Cues, *, opens: bool = False) -> list[_Match]:
+def _matches(said: list[str], *, only_names: bool = False, opens: bool = False) -> list[_Match]:
     """The cues that occur in `said`. With `opens`, it is the start of a request."""
     forms = list(map(_forms, said))
     found = [
         _Match(subject, kind, places)
         for at, here in enumerate(forms)
         for form in here
-        for subject, kind, cue in cues.get(form, ())
+        for subject, kind, cue in _cues_starting_with(form, only_names)
         if (cue[0] != "^" or (opens and not at)) and (places := _places(cue, forms, at))
     ]
     neutral = {at for match in found if match.subject == _NEUTRAL for at in match.places}
@@ -273,7 +277,8 @@ def _forms(word: str) -> tuple[str, ...]:
         return ("0",)
     starts = (word[:end] for end in range(max(3, len(word) - 6), len(word)))
     shorter = [form for s in starts for form in (s, s + "e", s + "y") if form in vocabulary]
-    return tuple({word, *(form for form in shorter if words.stem(form) == words.stem(word))})
+    same = (form for form in shorter if words.stem(form) == words.stem(word))
+    return tuple(vocabulary & {word, *same})
 
 
 def _plain(said: Sequence[str]) -> list[str]:
@@ -286,7 +291,7 @@ def _parts(word: str) -> Iterator[str]:
         word = word[1:]
         if word.startswith(_FILES_AS_WORDS):
             word = word.partition(".")[0]
-        elif word != "ci/cd" and not _table().vocabulary.intersection(_forms(word)):
+        elif word != "ci/cd" and not _forms(word):
             return
     yield from words.lowered(_NEGATED.sub("not", word).removesuffix("'s").replace(",", ""))
 
@@ -302,7 +307,7 @@ def _tasks(headline: list[str]) -> list[list[str]]:
 
 
 def _slight(task: list[str]) -> Literal["slip", "chore"] | None:
-    matches = _matches(task, _table().cues)
+    matches = _matches(task)
     if any(match.subject == "=grave" for match in matches):
         return None
     # Further in, the word is the subject of other work: "add a dialog to rename a file".
