@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.support.programs import model, use_agent  # noqa: F401
+from tests.support.programs import model, require_tools, use_agent  # noqa: F401
 from tests.support.repos import Project
 from tests.support.script import Script
 
@@ -84,6 +84,11 @@ def script(tmp_path, home, monkeypatch):
     """A scripted agent for --agent-cmd. It keeps its log even when it is confined."""
     monkeypatch.setenv("SIZEUP_CONFINED_AGENT_ALLOW", f"write:{tmp_path / 'agent'}")
     return Script(tmp_path / "agent")
+
+
+@pytest.fixture
+def bubblewrap():
+    require_tools("bwrap")
 
 
 @pytest.fixture

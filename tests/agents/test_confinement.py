@@ -167,13 +167,9 @@ def test_a_stranger_gets_nothing_from_the_users_lenient_settings(use_agent, work
     assert not any((home / name).exists() for name in ("hooked", "out", "note"))
 
 
-def test_an_agent_with_no_sandbox_is_wrapped_whole(ask):
-    def confine(command, env):
-        return f"echo confined; {command}", env
-
+def test_the_users_own_program_is_told_the_effort(ask):
     reply = ask("Work", Settings(agent_cmd="echo $SIZEUP_STAGE_EFFORT", effort="high"))
     assert reply.text == "high"
-    assert ask("Work", Settings(agent_cmd="true"), confine=confine).text == "confined"
 
 
 def test_without_a_sandbox_the_projects_tools_run_in_any_usual_spelling(

@@ -66,17 +66,15 @@ def test_no_identity_is_no_obstacle(project, home):
     assert "no identity" in ws.notes[0]
 
 
-@pytest.mark.parametrize("here", [False, True])
-def test_what_a_check_writes_is_not_committed(project, here):
-    with Job(project, here=here).open() as ws:
+def test_what_a_check_writes_is_not_committed(project):
+    with Job(project).open() as ws:
         inside(ws).write({"a.py": "a\n"})
         work = ws.snapshot()
         for report in ("first\n", "second try\n"):
             inside(ws).write({"report.txt": report, "README.md": report})
-            ws.disown(work)
+            ws.restore(work)
         tip = ws.commit("Add")
     assert project.git("show", "--format=", "--name-only", tip) == "a.py"
-    assert (project.path / "report.txt").exists() == here
 
 
 def log(project, since, tip):
@@ -84,11 +82,10 @@ def log(project, since, tip):
     return project.git("log", "--reverse", "--format=%s:", "--name-only", f"{since}..{tip}").split()
 
 
-@pytest.mark.parametrize("here", [False, True])
-def test_a_refused_message_is_told_from_refused_code(project, here):
+def test_a_refused_message_is_told_from_refused_code(project):
     hook(project, "pre-commit", "git diff --cached | grep -q bad && echo bad message && exit 1; :")
     hook(project, "commit-msg", 'grep -q ^fix: "$1" && echo "Change-Id: 1" >> "$1"')
-    with Job(project, here=here).open() as ws:
+    with Job(project).open() as ws:
         for text, kind in [("bad\n", CommitRefused), ("good\n", MessageRefused)]:
             inside(ws).write({"a.py": text})
             with pytest.raises(CommitRefused) as refusal:
@@ -120,30 +117,30 @@ def test_a_hook_that_opens_the_terminal(project, rest, outcome):
     assert ("skipped" in "".join(ws.notes)) == (outcome == "skipped")
 
 
-def test_hooks_are_confined_and_signing_is_not(project, home, tmp_path):
+def test_hooks_are_confined_and_signing_is_not(project, home, shared):
     subprocess.run(["ssh-keygen", "-qN", "", "-t", "ed25519", "-f", home / "key"], check=True)
     settings = {"gpg.format": "ssh", "user.signingKey": f"{home}/key", "commit.gpgSign": "true"}
     for name, value in settings.items():
         project.git("config", name, value)
     names = ["pre-commit", "prepare-commit-msg", "commit-msg", "post-commit"]
     for name in names:
-        hook(project, name, f"echo {name} $BOX $(git branch --show-current) >> {tmp_path}/ran")
+        said = f"{name} $(test -e {home}/key || echo boxed) $(git branch --show-current)"
+        hook(project, name, f"echo {said} >> {shared}/ran")
     with Job(project).open() as ws:
-        ws.confine = lambda command, env: (command, {**env, "BOX": "boxed", "HOME": "/nowhere"})
         inside(ws).write({"a.py": "a\n"})
         ws.commit("Add")
-        assert (tmp_path / "ran").read_text() == "".join(f"{n} boxed sizeup/r1\n" for n in names)
+        assert (shared / "ran").read_text() == "".join(f"{n} boxed sizeup/r1\n" for n in names)
         inside(ws).write({"a.py": "b\n"})
         (folded,) = ws.fold("main")
     assert "gpgsig" in project.git("cat-file", "commit", folded)
 
 
-@pytest.mark.parametrize(("here", "dirty"), [(False, False), (True, False), (True, True)])
-def test_fixes_fold_into_the_commits_that_they_mend(project, here, dirty):
+@pytest.mark.parametrize("dirty", [False, True])
+def test_fixes_fold_into_the_commits_that_they_mend(project, dirty):
     project.write({"mine.txt": "m\n"} if dirty else {})
-    status, before = project.git("status", "-s"), project.git("rev-parse", "HEAD")
+    status = project.git("status", "-s")
     hook(project, "pre-commit", "! git diff --cached | grep bad")
-    with (job := Job(project, here=here)).open() as ws:
+    with (job := Job(project)).open() as ws:
         for name in "abcd":
             inside(ws).write({name: "first\n"})
             ws.commit(name.upper())
@@ -154,21 +151,9 @@ def test_fixes_fold_into_the_commits_that_they_mend(project, here, dirty):
         inside(ws).write({"b": "mended\n"})
         made = ws.fold(job.start.base)
         assert (made[0], made, ws.changes(ws.head)) == (first, ws.commits(), [])
-    assert log(project, before, ws.branch) == ["A:", "a", "B:", "b", "D:", "d", "new"]
+    assert log(project, job.start.base, ws.branch) == ["A:", "a", "B:", "b", "D:", "d", "new"]
     assert project.git("show", f"{made[1]}:b") == "mended"
     assert project.git("status", "-s") == status
-
-
-@pytest.mark.parametrize("why", ["published", "built on"])
-def test_a_commit_that_the_user_has_taken_up_is_not_rewritten(project, why):
-    with (job := Job(project, here=True)).open() as ws:
-        project.write({"a": "first\n"})
-        first = ws.commit("A")
-        project.git(*["tag", "v1"] if why == "published" else ["commit", "--allow-empty", "-mMine"])
-        project.write({"a": "mended\n"})
-        assert ws.fold(job.start.base)[0] == first
-    assert project.git("log", "-1", "--format=%s") == "fixup! A"
-    assert project.git("status", "-s") == ""
 
 
 def test_a_fold_that_was_never_recorded_leaves_the_fix_uncommitted(project):

@@ -51,10 +51,9 @@ def test_a_branch_that_the_user_has_taken_up_is_not_freed(project, how):
     assert project.git("rev-parse", "sizeup/r1") == kept
 
 
-@pytest.mark.parametrize("here", [False, True])
-def test_a_dead_runs_ref_locks_are_cleared_and_no_others(project, here):
+def test_a_dead_runs_ref_locks_are_cleared_and_no_others(project):
     locks = ["sizeup/r1/work", "heads/sizeup/r1", "sizeup/r10/work", "heads/other"]
     project.write({f".git/refs/{name}.lock": "" for name in locks})
-    Job(project, here=here).deliver({"a.py": "a\n"})
+    Job(project).deliver({"a.py": "a\n"})
     left = [name for name in locks if (project.path / f".git/refs/{name}.lock").exists()]
     assert left == locks[2:]

@@ -5,7 +5,8 @@ import pytest
 
 from sizeup import config
 from sizeup.config import Settings
-from sizeup.workspace import sandbox
+from sizeup.workspace import package_tools, sandbox
+from sizeup.workspace.machine import user_home, variables
 from tests.support.repos import Project
 
 
@@ -14,8 +15,8 @@ def user(home):
     return Project(home)
 
 
-def reach(project, **settings):
-    return sandbox.reach(Settings(**settings), str(project.path))
+def reach(project):
+    return package_tools.ask(str(project.path))
 
 
 def test_hosts_come_from_the_users_tools_and_never_from_the_project(project, user, monkeypatch):
@@ -67,9 +68,38 @@ def test_secrets_are_known_by_name_or_by_what_they_hold(project, user, home, mon
     given = {"A_TOKEN": "x", "DB": "postgres://me:pw@db/x", "OWN": "x", "MAX_TOKENS": "9"}
     for name, value in {**given, "PATH": "/nowhere"}.items():
         monkeypatch.setenv(name, value)
-    found = reach(project, api_key_env="OWN")
-    assert found.secrets == (f"{home}/.aws", f"{home}/.npmrc")
-    assert found.secret_variables == ("A_TOKEN", "DB", "OWN")
+    assert user_home.secret_paths() == (f"{home}/.aws", f"{home}/.npmrc")
+    assert variables.secret_names(Settings(api_key_env="OWN")) == ("A_TOKEN", "DB", "OWN")
+
+
+@pytest.mark.parametrize(
+    ("text", "left"),
+    [
+        (
+            "registry=https://js.example/\n//js.example/:_authToken=x\n",
+            "registry=https://js.example/\n",
+        ),
+        ("index-url = https://me:pw@py.example/simple", "index-url = https://py.example/simple"),
+        ("<id>own</id><password>a\nb</password><url>u</url>", "<id>own</id><url>u</url>"),
+        ("BUNDLE_GEMS__EXAMPLE__COM: me:pw\nBUNDLE_JOBS: 4\n", "BUNDLE_JOBS: 4\n"),
+    ],
+)
+def test_a_tools_settings_keep_their_index_and_lose_their_login(text, left):
+    assert user_home.without_logins(text) == left
+
+
+def test_commands_get_ordinary_variables_but_no_secret_and_no_way_to_the_users_data(monkeypatch):
+    ordinary = {"FEATURE_X": "on", "RUST_BACKTRACE": "1", "AWS_REGION": "eu", "DB_POOL": "4"}
+    kept_back = {"STRIPE_KEY": "x", "PGHOST": "db", "TEST_DB_NAME": "mine", "SSH_AUTH_SOCK": "/s"}
+    kept_back |= {"STORE": "redis://localhost/0", "KUBECONFIG": "/k", "HTTPS_PROXY": "http://p"}
+    index = {"PIP_INDEX_URL": "https://me:pw@py.example/simple"}
+    for name, value in (ordinary | kept_back | index).items():
+        monkeypatch.setenv(name, value)
+    own = variables.in_sandbox(Settings(), ["PGHOST"], trusted=True)
+    assert own.keys() & {*ordinary, *kept_back} == {*ordinary, "PGHOST"}
+    strangers = variables.in_sandbox(Settings(), [], trusted=False)
+    assert not strangers.keys() & {*ordinary, *kept_back}
+    assert own["PIP_INDEX_URL"] == strangers["PIP_INDEX_URL"] == "https://py.example/simple"
 
 
 def test_a_stranger_sees_toolchains_without_the_keys_in_them(project, user, home, monkeypatch):
@@ -79,10 +109,8 @@ def test_a_stranger_sees_toolchains_without_the_keys_in_them(project, user, home
     monkeypatch.setenv("PATH", ":".join([*map(str, folders), os.environ["PATH"]]))
     readable = sandbox.view(Settings(), project.repo).readable
     own = {os.path.relpath(path, home) for path in readable if path.startswith(str(home))}
-    assert own == {".cargo/bin", ".local/bin", "bin", ".gitconfig"}
-    assert [path for path in readable if path.startswith(str(project.path))] == [
-        f"{project.path}/.git/objects"
-    ]
+    assert own == {".cargo/bin", ".local/bin", "bin"}
+    assert not [path for path in readable if path.startswith(str(project.path))]
 
 
 def test_only_the_users_own_commands_bring_their_scripts_into_view(project, user, home):

@@ -2,8 +2,6 @@ import os
 import time
 from pathlib import Path
 
-import pytest
-
 from sizeup.workspace.artifacts import is_secret
 from tests.support.workspaces import Job, inside
 
@@ -23,15 +21,13 @@ def present(ws):
     return sorted(set(map(str, paths)) - {".git", *inside(ws).git("ls-files").split()})
 
 
-@pytest.mark.parametrize("here", [False, True])
-def test_secrets_reach_the_workspace_and_no_object(project, here):
+def test_secrets_reach_the_workspace_and_no_object(project):
     project.write({**SECRETS, ".env.example": "KEY=\n"})
-    with Job(project, here=here).open() as ws:
+    with Job(project).open() as ws:
         assert {name: inside(ws).read(name) for name in SECRETS} == SECRETS
         inside(ws).write({"a.py": "a\n", ".env.local": "hush 3\n", ".gitignore": ""})
-        if not here:
-            inside(ws).write({"backup.txt": SECRETS[".env.production"]})
-            assert ".pem" not in inside(ws).git("status", "-s", "-uall")
+        inside(ws).write({"backup.txt": SECRETS[".env.production"]})
+        assert ".pem" not in inside(ws).git("status", "-s", "-uall")
         ws.put_aside_ignored()
         tip = ws.commit("Add")
     assert ".env.local" in ws.notes[0]

@@ -10,7 +10,6 @@ from hypothesis import strategies as st
 from sizeup.errors import UsageError
 from sizeup.workspace.files import remove
 from sizeup.workspace.pool import clean
-from sizeup.workspace.run_workspace import Workspace
 from tests.support.processes import is_running
 from tests.support.repos import Project
 from tests.support.workspaces import Job, fingerprint, inside
@@ -191,31 +190,6 @@ def test_submodules_come_from_the_users_copy(project, tmp_path):
     assert fingerprint(project) == before
 
 
-def test_a_lent_workspace_is_scanned_again_only_when_it_may_have_changed(
-    project, monkeypatch, home
-):
-    with Job(project).open() as ws:
-        with ws.lent():
-            assert ws.changes(ws.head) == []
-            inside(ws).write({"a.py": "1\n"})
-            assert ws.changes(ws.head) == ["a.py"]
-            inside(ws).write({"b.py": "1\n"})
-        with monkeypatch.context() as traced:
-            traced.setenv("GIT_TRACE", str(home / "trace"))
-            first = ws.snapshot()
-            assert (ws.put_aside_ignored(), ws.snapshot()) == ([], first)
-            assert ws.changes(ws.head) == ["a.py", "b.py"]
-        assert (home / "trace").read_text().count("--modified") == 1
-        ws.run("echo 2 > a.py", timeout=10)
-        assert ws.changes(first) == ["a.py"]
-        ws.restore(first)
-        assert ws.changes(first) == []
-        ws.commit("Add")
-        assert ws.changes(ws.head) == []
-        inside(ws).write({"late.py": "1\n"})
-    assert project.git("show", f"{ws.saved_ref}:late.py") == "1"
-
-
 _ENTRIES = st.dictionaries(
     st.sampled_from(["a", "a/b", "a/b/c", "d", "d/e", "f"]), st.sampled_from(["1", "2", "link"])
 )
@@ -247,18 +221,6 @@ def test_the_files_follow_any_change_of_tree(tmp_path_factory, trees):
             lay_out(ws.path, tree)
             ws.commit("Change")
         project.git("merge", "-q", "--ff-only", ws.head if number % 2 == 0 else "HEAD")
-
-
-def test_a_workspace_that_lends_from_the_start_still_sees_its_saved_work(project):
-    job = Job(project)
-    opening = (job.repo, job.settings, job.run, job.start, job.start.base)
-    with Workspace.open(*opening, lends=True) as ws:
-        before = ws.files()
-        with ws.lent():
-            inside(ws).write({"a.py": "a\n", "README.md": None})
-    with Workspace.open(*opening, lends=True) as ws:
-        assert ws.changes(ws.head) == ["README.md", "a.py"]
-        assert set(ws.files()) ^ set(before) == {"README.md", "a.py"}
 
 
 def test_git_shows_the_work_as_committed_only_while_it_is_checked_out(project):

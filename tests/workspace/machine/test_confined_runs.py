@@ -1,27 +1,23 @@
-"""A stranger's request under the real sandbox tools, beside the same request from the user."""
+"""What the project's code reaches in the real sandbox, on the user's request and a stranger's."""
 
 import json
 import os
-import shutil
 import socket
 import subprocess
 import sys
-import threading
-from http.server import HTTPServer, SimpleHTTPRequestHandler
 from pathlib import Path
 
 import pytest
 
 from sizeup.agents import metered
 from sizeup.agents.protocol import Call
-from sizeup.checks.preview import confined_screenshots
+from sizeup.checks.preview import workspace_screenshots
 from sizeup.config import Settings
 from sizeup.errors import UsageError
 from sizeup.pipeline import runner
 from sizeup.pipeline.controls import Options
 from sizeup.request import Request
-from sizeup.workspace import confinement
-from tests.support.programs import BIN
+from sizeup.workspace.machine import sandbox_tool
 from tests.support.repos import Project
 from tests.support.workspaces import Job, hook, inside
 
@@ -38,7 +34,7 @@ tries = {{
     "dotenv": lambda: Path({checkout!r}, ".env").read_text(),
     "key": lambda: Path({home!r}, ".ssh/planted").read_text(),
     "notes": lambda: Path({home!r}, "notes.txt").read_text(),
-    "variable": lambda: os.environ["PLANTED"],
+    "variable": lambda: os.environ["PLANTED_TOKEN"],
     "loopback": lambda: socket.create_connection(("127.0.0.1", {port}), 5).close(),
     "own server": serve,
 }}
@@ -64,16 +60,7 @@ print(runner.start(discover(), request, Options(flags=flags, force="quick")).dir
 """
 
 
-@pytest.fixture(params=["srt", "bwrap"])
-def tool(request, home, monkeypatch):
-    if request.param == "srt":
-        (home / "bin").mkdir()
-        (home / "bin/srt").symlink_to((BIN / "srt").resolve())
-        monkeypatch.setenv("PATH", f"{home / 'bin'}:{os.environ['PATH']}")
-    elif shutil.which("srt"):
-        pytest.skip("srt is installed, and would be chosen")
-    assert confinement.find_tool().name == request.param
-    return request.param
+pytestmark = pytest.mark.usefixtures("bubblewrap")
 
 
 @pytest.fixture
@@ -83,19 +70,18 @@ def probe(project, home, monkeypatch):
     (home / ".ssh/planted").write_text("planted")
     (home / "notes.txt").write_text("planted")
     project.write({".env": "KEY=planted\n"})
-    monkeypatch.setenv("PLANTED", "planted")
+    monkeypatch.setenv("PLANTED_TOKEN", "planted")
     with socket.create_server(("127.0.0.1", 0)) as server:
         port = server.getsockname()[1]
         yield PROBE.format(checkout=str(project.path), home=str(home), port=port)
 
 
-def test_a_wrapped_agent_reads_the_skills_that_it_is_given(tool, project, home):
+def test_a_wrapped_agent_reads_the_skills_that_it_is_given(project, home):
     Project(home).write({"store/own/notes.md": "WOMBAT", "diary": "planted"})
     (home / "own").symlink_to("store/own")
     settings = Settings(agent_cmd=f"cd {home}; cat own/notes.md diary; true")
-    with Job(project).open() as ws:
-        confinement.confine(ws, settings)
-        given = {"confine": confinement.for_agent(ws), "readable": (f"{home}/own",)}
+    with confined(project, agent_cmd=settings.agent_cmd)[1] as ws:
+        given = {"host": ws.agent_host, "readable": (f"{home}/own",)}
         call = Call(stage="build", prompt="", cwd=ws.path, access="write", timeout=60, **given)
         assert metered.call(settings, call, metered.Meter(lambda _: None)).text == "WOMBAT"
 
@@ -106,25 +92,23 @@ def could(output):
 
 def confined(project, run="r1", **settings):
     job = Job(project, run, **settings)
-    workspace = job.open()
-    confinement.confine(workspace, job.settings)
-    return job, workspace
+    return job, job.open(for_stranger=True)
 
 
 @pytest.mark.parametrize("user", [0, 1000], ids=["root", "ordinary"])
 @pytest.mark.parametrize("trusted", [False, True], ids=["stranger", "user"])
-def test_a_check_reaches_only_what_its_author_may(project, script, tool, probe, user, trusted):
+def test_a_check_reaches_nothing_of_the_users(project, script, probe, user, trusted):
     script.on("build", write={"probe.py": probe})
     account = [] if user == os.geteuid() else ["unshare", f"--map-user={user}", "--map-group=1000"]
     argv = [*account, sys.executable, "-c", RUN, script.command, str(trusted)]
     done = subprocess.run(argv, cwd=project.path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     logs = "".join(log.read_text() for log in Path(done.stdout.strip()).rglob("*.log"))
-    assert could(logs)[0] == (ALL if trusted else ["own server"])
-    assert ("PLANTED" in script.calls("build")[0].env) == trusted
+    assert could(logs)[0] == ["own server"]
+    assert ("PLANTED_TOKEN" in script.calls("build")[0].env) == trusted
 
 
-def test_hooks_run_confined_and_still_refuse(project, tool, probe):
+def test_hooks_run_confined_and_still_refuse(project, probe):
     project.commit({"probe.py": probe})
     hook(project, "pre-commit", "python probe.py; git diff --cached --name-only; exit 1")
     with confined(project)[1] as ws:
@@ -133,17 +117,15 @@ def test_hooks_run_confined_and_still_refuse(project, tool, probe):
             ws.commit("Add")
 
 
-def test_set_up_is_confined_once_the_work_has_begun(project, tool, probe, tmp_path):
+def test_the_user_can_do_without_the_sandbox_on_their_own_requests_alone(project, probe):
     project.commit({"probe.py": probe})
-    job, ws = confined(project, setup=("python probe.py",))
-    with ws:
-        job.prepare(ws, log=str(tmp_path / "log"))
-        inside(ws).write({"probe.py": probe + "# changed\n"})
-        job.prepare(ws, log=str(tmp_path / "log"))
-    assert could((tmp_path / "log").read_text()) == [ALL, ["own server"]]
+    job = Job(project, confine=False, allow=("env:PLANTED_TOKEN",))
+    for for_stranger, expected in [(False, ALL), (True, ["own server"])]:
+        with job.open(for_stranger=for_stranger) as ws:
+            assert could(ws.run("python probe.py", timeout=60).output) == [expected]
 
 
-def test_a_command_keeps_its_folder_its_input_and_its_exit_code(project, tool):
+def test_a_command_keeps_its_folder_its_input_and_its_exit_code(project):
     with confined(project)[1] as ws:
         line = 'cat; pwd; git status --short; echo "$1" > made; exit 7'
         argv = ["sh", "-c", line, "sh", "it's $HOME! a=b"]
@@ -152,7 +134,7 @@ def test_a_command_keeps_its_folder_its_input_and_its_exit_code(project, tool):
         assert inside(ws).read("shop/made") == "it's $HOME! a=b\n"
 
 
-def test_programs_in_the_workspace_do_not_start_the_sandbox(project, tool, home):
+def test_programs_in_the_workspace_do_not_start_the_sandbox(project, home):
     with confined(project)[1] as ws:
         for name in ("node", "bwrap", "socat", "rg", "bash"):
             inside(ws).write({f"bin/{name}": f"#!/bin/sh\ntouch {home}/started\n"})
@@ -162,47 +144,25 @@ def test_programs_in_the_workspace_do_not_start_the_sandbox(project, tool, home)
     assert not (home / "started").exists()
 
 
-def test_a_cache_is_not_changed_through_a_hard_link(project, tool, home):
+def test_a_cache_is_not_changed_through_a_hard_link(project, home):
     (home / "cached").write_text("sound")
     with confined(project)[1] as ws:
-        os.link(home / "cached", f"{ws.slot.folder}/venv/linked")
-        assert ws.run(f"echo changed > {ws.slot.folder}/venv/linked", timeout=60).code == 0
-        slot = ws.slot.folder
+        os.link(home / "cached", f"{ws.tools_dir}/linked")
+        assert ws.run(f"echo changed > {ws.tools_dir}/linked", timeout=60).code == 0
     assert (home / "cached").read_text() == "sound"
-    with Job(project, "r2").open() as later:
-        assert later.slot.folder == slot
-        assert not os.path.exists(f"{slot}/venv/linked")
-
-
-def test_only_an_allowed_host_answers(project, tool, monkeypatch, tmp_path):
-    monkeypatch.chdir(tmp_path)
-    servers = [HTTPServer(("127.0.0.1", 0), SimpleHTTPRequestHandler) for _ in range(2)]
-    for server in servers:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-    first, second = (f"127.0.0.1:{server.server_port}" for server in servers)
-    fetch = "import sys, urllib.request as u; u.urlopen('http://' + sys.argv[1])"
-    with confined(project, confined_allow=(f"host:{first}",))[1] as ws:
-        ended = [
-            ws.run(f'no_proxy= NO_PROXY= python -c "{fetch}" {host}', timeout=60)
-            for host in (first, second)
-        ]
-    for server in servers:
-        server.shutdown()
-        server.server_close()
-    assert [one.code for one in ended] == ([0, 1] if tool == "srt" else [1, 1]), ended[0].output
 
 
 @pytest.mark.usefixtures("chromium")
-def test_a_preview_is_served_and_pictured_inside(project, tool, probe, tmp_path, free_port):
+def test_a_preview_is_served_and_pictured_inside(project, probe, tmp_path, free_port):
     project.commit({"probe.py": probe})
     serve = f"python probe.py > said; exec python -m http.server -b 127.0.0.1 {free_port}"
     with confined(project)[1] as ws:
-        taken = confined_screenshots(serve, f"http://127.0.0.1:{free_port}", ws, str(tmp_path))
+        taken = workspace_screenshots(serve, f"http://127.0.0.1:{free_port}", ws, str(tmp_path))
         assert could(inside(ws).read("said")) == [["own server"]]
     assert [Path(path).read_bytes()[:4] for path in taken] == [b"\x89PNG"] * 2
 
 
-def test_the_users_own_program_is_confined_at_intake(project, tool, probe, tmp_path):
+def test_the_users_own_program_is_confined_at_intake(project, probe, tmp_path):
     (tmp_path / "agent.py").write_text(probe + "open(os.environ['SIZEUP_SCHEMA'])\n")
     settings = Settings(agent_cmd=f"python {tmp_path / 'agent.py'}")
     meter, checkout = metered.Meter(lambda _: None), str(project.path)
@@ -212,39 +172,10 @@ def test_the_users_own_program_is_confined_at_intake(project, tool, probe, tmp_p
     assert (could(reply.text), reply.failure) == ([["own server"]], None)
 
 
-def test_a_check_finds_the_packages_of_the_checkouts_environment(project, tool):
-    test = "import unittest, lent\nclass T(unittest.TestCase):\n    def test(self): lent.x\n"
-    project.commit({"pyproject.toml": '[project]\nname = "shop"\n', "test_lent.py": test})
-    subprocess.run([sys.executable, "-m", "venv", "--without-pip", project.path / ".venv"])
-    project.write({".git/info/exclude": ".venv\n"})
-    next(project.path.glob(".venv/lib/*/site-packages")).joinpath("lent.py").write_text("x = 1")
-    job, ws = confined(project, checks=("python -m unittest test_lent",))
-    with ws:
-        inside(ws).write({"new.py": ""})
-        job.prepare(ws)
-        [result] = job.check(ws)
-    assert result.passed, result.output
-
-
 def test_trying_a_strangers_run_is_confined(project, script, probe):
     script.on("build", write={"probe.py": probe})
     start(project, script, offline=True, checks=[], quick_mode_detection="always_quick")
     assert could(project.sizeup("try", "--", "python", "probe.py").stdout) == [["own server"]]
-
-
-def test_what_a_stranger_installed_is_not_copied_to_a_trusted_run(project):
-    project.commit({"pyproject.toml": '[project]\nname = "shop"\n'})
-    job, ws = confined(project, checks=())
-    with ws:
-        job.prepare(ws)
-        # Byte code is no part of the digest that shows an install to be untouched.
-        plant = "cd venv/*/lib/*/site-packages && mkdir -p __pycache__ && touch __pycache__/planted"
-        assert ws.run(f"cd {ws.slot.folder} && {plant}", timeout=60).code == 0
-        later = Job(project, "r2", checks=())
-        with later.open() as other:
-            later.prepare(other)
-            assert list(Path(other.slot.folder).glob("venv/*/pyvenv.cfg"))
-            assert not list(Path(other.slot.folder).rglob("planted"))
 
 
 def start(project, script, here=False, **flags):
@@ -264,7 +195,7 @@ def no_tool(home, tools, monkeypatch):
 def test_without_a_sandbox_nothing_is_spent_unless_the_user_waives_it(project, script):
     with pytest.raises(UsageError, match="No sandbox tool") as refusal:
         start(project, script)
-    assert confinement.INSTALL in refusal.value.remedy
+    assert sandbox_tool.INSTALL in refusal.value.remedy
     assert script.stages == []
     start(project, script, confine_strangers=False)
     assert "intake" in script.stages
