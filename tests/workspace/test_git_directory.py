@@ -11,10 +11,6 @@ from tests.support.repos import Project
 from tests.support.workspaces import Job, fingerprint, hook, inside
 
 
-def as_it_is(command, env):
-    return command, env
-
-
 def shell(ws, line):
     done = subprocess.run(line, shell=True, cwd=ws.path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
@@ -78,8 +74,7 @@ def test_a_submodule_works_where_the_users_copy_is_hidden(project, tmp_path, who
     if who == "trial":
         clone = isolated_clone(project.repo, "HEAD", str(tmp_path / "clone"))
         job.repo = clone._replace(stands_for=str(project.path))
-    with job.open() as ws:
-        ws.confine = as_it_is if who == "stranger" else None
+    with job.open(for_stranger=who == "stranger") as ws:
         hidden = modules.rename(tmp_path / "hidden")
         assert shell(ws, "git status -s && git diff --stat && git -C library fsck") == ""
         assert shell(ws, "git -C library log -p --format=").endswith("@@\n+lib")
@@ -98,8 +93,8 @@ def test_a_filter_runs_the_users_script_and_not_the_agents(project, tmp_path):
 def test_no_filter_runs_a_strangers_script(project, tmp_path, setting):
     project.commit({"clean.sh": f"touch {tmp_path}/users\n", ".gitattributes": "*.up filter=up\n"})
     project.git("config", f"filter.up.{setting}", "sh ./clean.sh %f")
-    with suppress(GitError), Job(project).open() as ws:  # The script does not speak git's protocol.
-        ws.confine = as_it_is
+    # The script does not speak git's protocol.
+    with suppress(GitError), Job(project).open(for_stranger=True) as ws:
         inside(ws).write({"clean.sh": f"touch {tmp_path}/sprung\n", "a.up": "quiet\n"})
         ws.snapshot()
     assert (tmp_path / "users").exists() and not (tmp_path / "sprung").exists()
@@ -111,8 +106,7 @@ def test_git_crypt_works_and_a_stranger_does_not_get_its_key(project, confined):
     project.git("crypt", "init")
     project.commit({".gitattributes": "*.conf filter=git-crypt diff=git-crypt\n", "a.conf": "a\n"})
     hook(project, "pre-commit", "git status && git diff --cached")
-    with Job(project).open() as ws:
-        ws.confine = as_it_is if confined else None
+    with Job(project).open(for_stranger=confined) as ws:
         assert bool(list(Path(ws.slot.folder).rglob("git-crypt"))) != confined
         shell(ws, "touch a.conf && git status && git log -p >/dev/null && git reset -q --hard")
         shell(ws, "git hash-object a.conf && echo b >> a.conf")
@@ -177,15 +171,14 @@ def test_a_repository_of_sha256_objects(tmp_path):
 
 
 @pytest.mark.skipif(not shutil.which("git-lfs"), reason="needs git-lfs")
-@pytest.mark.parametrize("confine", [None, as_it_is])
-def test_large_file_storage(project, tmp_path, confine):
+@pytest.mark.parametrize("for_stranger", [False, True])
+def test_large_file_storage(project, tmp_path, for_stranger):
     project.git("lfs", "install", "--local")
     project.git("lfs", "track", "*.bin")
     project.commit({"a.bin": b"old"})
-    with Job(project).open() as ws:
-        ws.confine = confine
+    with Job(project).open(for_stranger=for_stranger) as ws:
         assert shell(ws, "cat a.bin; git status -s") == "old"
-        if not confine:  # A stranger's git cannot reach the user's store.
+        if not for_stranger:  # A stranger's git cannot reach the user's store.
             assert shell(ws, "rm a.bin; git checkout -q a.bin; cat a.bin") == "old"
         inside(ws).write({"a.bin": b"n" * 5000})
         tip = ws.commit("Grow")

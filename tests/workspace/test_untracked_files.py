@@ -12,10 +12,6 @@ SECRETS = {
 }
 
 
-def unconfined(command, env):
-    return command, env
-
-
 def present(ws):
     paths = (path.relative_to(ws.path) for path in Path(ws.path).rglob("*") if path.is_file())
     return sorted(set(map(str, paths)) - {".git", *inside(ws).git("ls-files").split()})
@@ -55,7 +51,7 @@ def test_included_and_brought_files_reach_every_lane_but_no_strangers(project):
         assert ws.bring(["b.local", "README.md"]) == ["b.local"]
         with job.open(lane="side", scratch=True) as lane:
             assert present(ws) == present(lane) == ["b.local", "c.local", "k.pem", "x/a.local"]
-        ws.confine = unconfined
+    with Job(project, "r3", copy=("c.local",)).open(for_stranger=True) as ws:
         assert (ws.bring([".env"]), present(ws)) == ([], ["c.local"])
         inside(ws).write({".mypy_cache/planted": "x"})
     with Job(project, "r2").open() as ws:

@@ -150,6 +150,8 @@ class GitDirectory:
     def _settings(self, head: str, for_stranger: bool) -> Config:
         given = dict(self.config)
         settings = [*git_settings.carried(self.config, for_stranger=for_stranger), *_OWN_SETTINGS]
+        if not os.geteuid():  # In the sandbox, root's files have another owner than in the index.
+            settings.append(("core.checkstat", "minimal"))
         if len(head) > 40:
             settings.append(("extensions.objectformat", "sha256"))
         if "core.hookspath" in given:  # It may be in the global file, which is read here too.
