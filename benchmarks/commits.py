@@ -1,29 +1,35 @@
-"""Replays real commits through `sizeup run`, whole and spoiled, and holds each `done` to the
+"""Replays real commits through `sizeup run`, whole and spoiled, and holds each verdict to the
 project's own CI commands.
 
 A scripted agent applies the commit, repairs nothing, and finds no gap when it reviews. So the
 figures show what the checks and the proof catch, with no help from a model.
 
-PROJECTS is a JSON list of {name, path, ecosystem, commits: [{sha, setup, ci}]}, where `path` is a
-clone and the last two are lists of shell lines. This runs those projects' code: use an emptied
-environment and scripts/offline. Results are appended to RESULTS, and a second start goes on from
-there.
+PROJECTS is a JSON list. Each project has:
+  name, ecosystem, path (of a clone), kind ("library", "application" or "monorepo"), held_out
+  commits    their hashes
+  setup, ci  shell lines that install, and that check. Write them from the project's CI by hand.
+  warm       optional lines that fill the package caches for anything else that CI installs
+  revision   optional: a shell line that edits one file in one part of the project
+
+There are three stages, and each goes on from where it stopped:
+  install    runs `setup` and `warm`, and nothing else. It needs the package indexes.
+  judge      spoils each commit, and asks the CI commands about every version
+  run        runs sizeup on the whole commits, and on the spoiled ones that CI refuses
+
+The last two run those projects' code. Use an emptied environment and scripts/offline, with the
+package managers set to work from their caches.
 """
 
 import argparse
 import json
 import re
-import resource
 import shlex
-import sqlite3
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +37,8 @@ from sizeup.file_kinds import is_source
 
 Row = dict[str, Any]
 
-VARIANTS = ("whole", "syntax", "lint", "types", "logic")
+# The faults that CI may miss come first. A commit is spoiled until CI has refused enough versions.
+SPOILS = ("logic", "lint", "types", "syntax")
 # What is appended to a changed file, by its suffix: a linter's fault, then a type checker's.
 _SCRIPT_LINT = "var unusedValue = 1; debugger;"
 FAULTS = {
@@ -51,13 +58,17 @@ MUTATIONS = {
     " || ": " && ", " is not ": " is ", " and ": " or ", " < ": " >= ", " > ": " <= ",
     " + ": " - ", "if not ": "if ", " True": " False", " true": " false",
 }  # fmt: skip
+# The pause stands for an agent's work, during which sizeup sets up and runs the base.
 AGENT = """\
 cat > /dev/null
 case $SIZEUP_STAGE in
-build) if git apply --check {patch} 2> /dev/null; then git apply {patch}; fi; echo Done. ;;
+build)
+    if [ ! -e {stamp} ]; then sleep {pause}; {edit}; touch {stamp}; fi
+    echo Done. ;;
 *) echo '{{"gaps": []}}' ;;
 esac
 """
+STEP_SECONDS = 600  # A spoiled commit may loop for ever.
 
 
 def git(folder: Path, *args: str) -> str:
@@ -65,17 +76,15 @@ def git(folder: Path, *args: str) -> str:
     return subprocess.run(command, check=True, capture_output=True, text=True).stdout.strip()
 
 
-def cpu_seconds() -> float:
-    used = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return used.ru_utime + used.ru_stime
-
-
-def failing(folder: Path, commands: list[str]) -> list[str]:
-    return [
-        command
-        for command in commands
-        if subprocess.run(command, shell=True, cwd=folder, capture_output=True).returncode
-    ]
+def first_failure(folder: Path, lines: list[str]) -> Row | None:
+    for line in lines:
+        argv = ["timeout", str(STEP_SECONDS), "env", "CI=true", "bash", "-ec", line]
+        done = subprocess.run(
+            argv, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, errors="replace"
+        )
+        if done.returncode:
+            return {"line": line, "output": (done.stdout + done.stderr)[-600:]}
+    return None
 
 
 def spoil(folder: Path, sha: str, variant: str) -> bool:
@@ -88,7 +97,8 @@ def spoil(folder: Path, sha: str, variant: str) -> bool:
         text = path.read_text()
         if variant == "logic":
             added = git(folder, "diff", "-U0", f"{sha}^", sha, "--", name)
-            new = mutated(text, re.findall(r"(?m)^\+(?!\+\+)(.*)", added))
+            # Failing that, a line that the commit did not touch is broken in passing.
+            new = mutated(text, re.findall(r"(?m)^\+(?!\+\+)(.*)", added) + text.split("\n"))
         else:
             lint, types = FAULTS[path.suffix]
             fault = {"syntax": "this is ) not code (", "lint": lint, "types": types}[variant]
@@ -99,9 +109,9 @@ def spoil(folder: Path, sha: str, variant: str) -> bool:
     return False
 
 
-def mutated(text: str, added: list[str]) -> str | None:
-    """`text` with one operator turned round, on the first added line of code that has one."""
-    for line in added:
+def mutated(text: str, lines: list[str]) -> str | None:
+    """`text` with one operator turned round, on the first of `lines` whose code has one."""
+    for line in lines:
         code = re.split(r"#|//|/\*|^\s*\*|[\"'`]", line)[0]
         for old, new in MUTATIONS.items():
             if old in code and re.search(r"[(=]|\b(?:if|return|while)\b", code):
@@ -109,151 +119,201 @@ def mutated(text: str, added: list[str]) -> str | None:
     return None
 
 
+class Journal:
+    """Rows in a file of JSON lines, to which several runs of this program may add."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        path.touch()
+
+    def rows(self, **wanted: object) -> list[Row]:
+        found = map(json.loads, self._path.read_text().splitlines())
+        return [row for row in found if wanted.items() <= row.items()]
+
+    def add(self, row: Row) -> Row:
+        with self._path.open("a") as file:
+            file.write(json.dumps(row) + "\n")
+        told = row.get("status") or ("refused" if row["ci_failed"] else "passed")
+        print(row["project"], row["sha"], row["variant"], told, file=sys.stderr)
+        return row
+
+
 class Replay:
     """Two clones of a project: the user's, where sizeup runs, and one that stands for CI."""
 
-    def __init__(self, project: Row, work: Path, sizeup: str) -> None:
-        self.sizeup = sizeup
-        self.folder = work / project["name"]
-        self.user, self.ci = (self.folder / side / project["name"] for side in ("user", "ci"))
+    def __init__(self, project: Row, work: Path) -> None:
+        self.project, name = project, project["name"]
+        self.folder = work / name
+        self.user, self.ci = (self.folder / side / name for side in ("user", "ci"))
         for clone in (self.user, self.ci):
             if not clone.exists():
                 clone.parent.mkdir(parents=True, exist_ok=True)
                 git(work, "clone", "-q", project["path"], str(clone))
-                git(clone, "config", "user.name", "Replay")
-                git(clone, "config", "user.email", "replay@example.com")
 
-    def rows(self, commit: Row, variants: list[str]) -> Iterator[Row]:
-        sha, patch = commit["sha"], self.folder / "change.patch"
+    def install(self, sha: str) -> None:
+        for revision in (f"{sha}^", sha):
+            self._check_out(revision)
+            if failure := first_failure(
+                self.ci, self.project["setup"] + self.project.get("warm", [])
+            ):
+                print(self.project["name"], revision, failure, file=sys.stderr)
+
+    def judge(self, sha: str, verdicts: Journal, refusals: int) -> None:
+        for variant in ("whole", *SPOILS):
+            about = self._about(sha, variant)
+            if not verdicts.rows(**about):
+                self._check_out(sha)
+                if variant != "whole" and not spoil(self.ci, sha, variant):
+                    continue
+                patch = f"--output={self._patch(sha, variant)}"
+                git(self.ci, "diff", "--binary", "--ignore-submodules", patch, f"{sha}^")
+                verdicts.add(about | self._run_ci())
+            refused = [row["variant"] for row in verdicts.rows(sha=sha) if row["ci_failed"]]
+            if "whole" in refused or len(refused) >= refusals:
+                return
+
+    def run(self, sha: str, verdicts: Journal, results: Journal, sizeup: str) -> None:
+        whole, *spoiled = verdicts.rows(sha=sha)
+        wanted = [whole, *(row for row in spoiled if row["ci_failed"])]
+        wanted = [row for row in wanted if not results.rows(sha=sha, variant=row["variant"])]
+        if whole["ci_failed"] or not wanted:
+            return
         git(self.user, "checkout", "-qf", "-B", "replay", f"{sha}^")
         git(self.user, "clean", "-qffdx")
-        failing(self.user, commit["setup"])  # as a developer would have done
-        git(self.user, "checkout", "-qf")
-        git(self.user, "clean", "-qfd")
-        for variant in variants:
-            self.fresh(sha)
-            if variant != "whole" and not spoil(self.ci, sha, variant):
-                yield {"variant": variant, "status": "skipped"}
-                continue
-            git(self.ci, "diff", "--binary", "--ignore-submodules", f"--output={patch}", f"{sha}^")
-            row = {"variant": variant, **self.run(git(self.ci, "log", "-1", "--format=%s"), patch)}
-            branch = row.pop("branch")
-            if row["status"] == "done":
-                git(self.ci, "fetch", "-q", str(self.user), branch)
-                row |= self.run_ci("FETCH_HEAD", commit)
-            yield row
+        request = git(self.user, "log", "-1", "--format=%s", sha)
+        for variant in (row["variant"] for row in wanted):
+            edit = shlex.join(["git", "apply", str(self._patch(sha, variant))])
+            pause = 2 * whole["ci_seconds"] + whole["setup_seconds"] if variant == "whole" else 0
+            row = self._sizeup([sizeup, "run", "--quick"], request, edit, pause)
+            results.add(self._about(sha, variant) | row | self._ci_on_result(row))
+            if variant == "whole" and row["status"] == "done" and "revision" in self.project:
+                command = [sizeup, "revise", "--run", row["id"]]
+                row = self._sizeup(command, "Change that one line", self.project["revision"], 0)
+                results.add(self._about(sha, "revision") | row | self._ci_on_result(row))
 
-    def fresh(self, revision: str) -> None:
+    def _about(self, sha: str, variant: str) -> Row:
+        return {"project": self.project["name"], "sha": sha, "variant": variant}
+
+    def _patch(self, sha: str, variant: str) -> Path:
+        return self.folder / f"{sha}-{variant}.patch"
+
+    def _check_out(self, revision: str) -> None:
         git(self.ci, "checkout", "-qf", "--detach", revision)
         git(self.ci, "clean", "-qffdx")
 
-    def run(self, request: str, patch: Path) -> Row:
-        agent = self.folder / "agent.sh"
-        agent.write_text(AGENT.format(patch=shlex.quote(str(patch))))
-        options = ["--quick", "--offline", "--json", "--agent-cmd", shlex.join(["sh", str(agent)])]
-        before = cpu_seconds()
-        done = subprocess.run(
-            [self.sizeup, "run", *options, "-"],
-            input=request,
-            cwd=self.user,
-            capture_output=True,
-            text=True,
-        )
-        if not done.stdout:
-            return {"status": "error", "message": done.stderr[-1000:], "branch": None}
-        result = json.loads(done.stdout)
-        with closing(sqlite3.connect(self.user / ".git/sizeup/history.db")) as db:
-            query = "SELECT total(seconds) FROM spans WHERE run_id = ? AND stage = 'check'"
-            (seconds,) = db.execute(query, (result["id"],)).fetchone()
-        kept = ("status", "evidence", "message", "notes", "agent_calls", "branch")
-        return {
-            **{name: result.get(name) for name in kept},
-            "check_seconds": round(seconds, 2),
-            "cpu_seconds": round(cpu_seconds() - before, 2),
-        }
-
-    def run_ci(self, revision: str, commit: Row) -> Row:
-        self.fresh(revision)
-        before = cpu_seconds()
-        failed = failing(self.ci, commit["setup"])
+    def _run_ci(self) -> Row:
+        """One pass of CI on the files as they are, which are committed first, as in CI."""
+        git(self.ci, "commit", "-qa", "--allow-empty", "--no-verify", "-m", "For CI")
         started = time.monotonic()
-        failed += failing(self.ci, commit["ci"])
+        failure = first_failure(self.ci, self.project["setup"])
+        installed = time.monotonic()
         return {
-            "ci_failed": failed,
-            "ci_seconds": round(time.monotonic() - started, 2),
-            "ci_cpu_seconds": round(cpu_seconds() - before, 2),
+            "ci_failed": failure or first_failure(self.ci, self.project["ci"]),
+            "setup_seconds": round(installed - started, 2),
+            "ci_seconds": round(time.monotonic() - installed, 2),
         }
 
+    def _ci_on_result(self, row: Row) -> Row:
+        """CI judges what sizeup committed, at once, so that both are timed under the same load."""
+        if row["status"] != "done":
+            return {}
+        git(self.ci, "fetch", "-q", str(self.user), row["branch"])
+        self._check_out("FETCH_HEAD")
+        return self._run_ci()
 
-def in_turns(projects: list[Row], most: int | None) -> list[tuple[Row, Row]]:
+    def _sizeup(self, command: list[str], request: str, edit: str, pause: float) -> Row:
+        agent, stamp = self.folder / "agent.sh", self.folder / "edited"
+        stamp.unlink(missing_ok=True)
+        agent.write_text(AGENT.format(stamp=shlex.quote(str(stamp)), pause=pause, edit=edit))
+        options = ["--offline", "--json", "--agent-cmd", shlex.join(["sh", str(agent)]), "-"]
+        done = subprocess.run(
+            [*command, *options], input=request, cwd=self.user, capture_output=True, text=True
+        )
+        if not done.stdout or not stamp.exists():
+            return {"status": "error", "message": (done.stderr + done.stdout)[-1000:]}
+        result = json.loads(done.stdout)
+        kept = ("id", "status", "evidence", "message", "notes", "branch", "not_run", "old_failures")
+        seconds = time.time() - stamp.stat().st_mtime
+        return {name: result.get(name) for name in kept} | {"seconds": round(seconds, 2)}
+
+
+def in_turns(projects: list[Row], most: int | None) -> list[tuple[Row, str]]:
     """Each project's first commit, then each one's second, so that a run cut short covers all."""
     numbered = [
-        (turn, project, commit)
+        (turn, project, sha)
         for project in projects
-        for turn, commit in enumerate(project.get("commits", [])[:most])
+        for turn, sha in enumerate(project["commits"][:most])
     ]
-    return [(project, commit) for _, project, commit in sorted(numbered, key=lambda one: one[0])]
+    return [(project, sha) for _, project, sha in sorted(numbered, key=lambda one: one[0])]
 
 
-def summary(rows: list[Row]) -> str:
-    rows = [row for row in rows if row["status"] != "skipped"]
-    sizes = (len({row[key] for row in rows}) for key in ("sha", "project", "ecosystem"))
-    lines = ["{} commits of {} projects in {} ecosystems".format(*sizes)]
-    for variant in VARIANTS:
-        own = [row for row in rows if row["variant"] == variant]
-        ends = Counter(row["status"] for row in own)
-        wrong = sum(bool(row.get("ci_failed")) for row in own)
-        told = ", ".join(f"{number} {status}" for status, number in ends.most_common())
-        lines.append(f"{variant:7}{len(own):4} runs: {told or 'none'}; done but CI fails: {wrong}")
-    if done := [row for row in rows if row["variant"] == "whole" and row["status"] == "done"]:
-        evidence = Counter(row["evidence"] for row in done).most_common()
-        lines.append("evidence of whole ones: " + ", ".join(f"{n} {e}" for e, n in evidence))
-        for what, ours, theirs in (
-            ("time in checks, to one pass of CI", "check_seconds", "ci_seconds"),
-            ("CPU of the whole run, to CI with its set-up", "cpu_seconds", "ci_cpu_seconds"),
+def summary(projects: list[Row], rows: list[Row]) -> Iterator[str]:
+    groups = {
+        "tuned on": [one["name"] for one in projects if not one["held_out"]],
+        "held out": [one["name"] for one in projects if one["held_out"]],
+        "all": [one["name"] for one in projects],
+    }
+    for title, names in groups.items():
+        own = [row for row in rows if row["project"] in names]
+        yield f"{title}: {len({row['project'] for row in own})} projects"
+        for label, variants in (
+            ("whole", ["whole"]),
+            ("revision", ["revision"]),
+            ("spoiled", SPOILS),
         ):
-            ratio = statistics.median(row[ours] / max(row[theirs], 0.01) for row in done)
-            lines.append(f"median {what}: {ratio:.2f}")
-    lines += [
-        f"  {row['project']} {row['sha'][:8]} {row['variant']}: {row['status']}: "
-        f"{row.get('ci_failed') or row['message']}"
-        for row in rows
-        if row.get("ci_failed") or (row["variant"] == "whole" and row["status"] != "done")
-    ]
-    return "\n".join(lines)
+            if chosen := [row for row in own if row["variant"] in variants]:
+                yield f"  {label}: {_figures(chosen)}"
+    ecosystems = {one["name"]: one["ecosystem"] for one in projects}
+    for label, variants in (("whole", ["whole"]), ("spoiled", SPOILS)):
+        counts = Counter(ecosystems[row["project"]] for row in rows if row["variant"] in variants)
+        yield f"{label} by ecosystem: {dict(counts)}"
+    for row in rows:
+        if row.get("ci_failed") or (row["status"] == "done") == (row["variant"] in SPOILS):
+            told = row.get("ci_failed") or row["message"]
+            yield f"{row['project']} {row['sha']} {row['variant']}: {row['status']}: {told}"
+
+
+def _figures(rows: list[Row]) -> str:
+    ends = Counter(row["status"] for row in rows).most_common()
+    text = f"{len(rows)} runs, " + ", ".join(f"{number} {status}" for status, number in ends)
+    if done := [row for row in rows if row["status"] == "done"]:
+        ratio = statistics.median(row["seconds"] / max(row["ci_seconds"], 0.01) for row in done)
+        total = sum(row["seconds"] for row in done) / sum(row["ci_seconds"] for row in done)
+        text += f"; done but CI fails: {sum(bool(row['ci_failed']) for row in done)}"
+        text += f"; last edit to verdict, against one pass: median {ratio:.2f}, in sum {total:.2f}"
+    return text
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("stage", choices=("install", "judge", "run", "report"))
     parser.add_argument("projects", type=Path, metavar="PROJECTS")
-    parser.add_argument("results", type=Path, metavar="RESULTS")
-    parser.add_argument("--only", nargs="+", metavar="NAME", help="run and report these projects")
+    parser.add_argument("work", type=Path, metavar="DIR", help="for the clones and the results")
+    parser.add_argument("--results", default="results.jsonl", metavar="NAME")
+    parser.add_argument("--only", nargs="+", metavar="NAME", help="these projects")
     parser.add_argument("--commits", type=int, metavar="N", help="the first N of each project")
-    parser.add_argument("--variants", nargs="+", choices=VARIANTS, default=VARIANTS)
-    parser.add_argument("--work", type=Path, metavar="DIR", help="keep the clones here")
+    parser.add_argument("--refusals", type=int, default=2, metavar="N", help="for each commit")
     parser.add_argument("--sizeup", default=str(Path(sys.executable).with_name("sizeup")))
     args = parser.parse_args()
     projects = json.loads(args.projects.read_text())
     projects = [one for one in projects if not args.only or one["name"] in args.only]
-    args.results.touch()
-    rows = [json.loads(line) for line in args.results.read_text().splitlines()]
-    rows = [row for row in rows if row["status"] != "error"]  # sizeup gave no result: try again
-    finished = {(row["sha"], row["variant"]) for row in rows}
-    with tempfile.TemporaryDirectory(prefix="commits-") as temporary:
-        work = (args.work or Path(temporary)).resolve()
-        work.mkdir(parents=True, exist_ok=True)
-        for project, commit in in_turns(projects, args.commits):
-            sha = commit["sha"]
-            if not (wanted := [v for v in args.variants if (sha, v) not in finished]):
-                continue
-            about = {"project": project["name"], "ecosystem": project["ecosystem"], "sha": sha}
-            for row in Replay(project, work, args.sizeup).rows(commit, wanted):
-                rows.append(about | row)
-                with args.results.open("a") as file:
-                    file.write(json.dumps(rows[-1]) + "\n")
-                print(project["name"], sha[:8], row["variant"], row["status"], file=sys.stderr)
-    names = {project["name"] for project in projects}
-    print(summary([row for row in rows if row["project"] in names]))
+    work = args.work.resolve()
+    work.mkdir(parents=True, exist_ok=True)
+    verdicts, results = Journal(work / "verdicts.jsonl"), Journal(work / args.results)
+    for project, sha in in_turns(projects, args.commits):
+        if args.stage == "install":
+            Replay(project, work).install(sha)
+        elif args.stage == "judge":
+            Replay(project, work).judge(sha, verdicts, args.refusals)
+        elif args.stage == "run" and verdicts.rows(sha=sha):
+            Replay(project, work).run(sha, verdicts, results, args.sizeup)
+    if args.stage in ("run", "report"):
+        names = {project["name"] for project in projects}
+        print(
+            "\n".join(summary(projects, [row for row in results.rows() if row["project"] in names]))
+        )
 
 
 if __name__ == "__main__":

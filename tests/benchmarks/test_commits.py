@@ -24,16 +24,16 @@ def test_a_replay_holds_done_to_the_projects_ci_and_can_be_resumed(tmp_path):
     files = {"calc.py": "", "Makefile": "test:\n\tpython -m unittest\n"}
     project = Project.create(tmp_path / "calc", files)
     sha = project.commit({"calc.py": "def add(a, b): return a + b\n", "test_calc.py": TEST})
-    commit = {"sha": sha, "setup": [], "ci": ["make test", "! grep 'import os' calc.py"]}
-    listed = {"name": "calc", "path": str(project.path), "ecosystem": "py", "commits": [commit]}
+    listed = {"name": "calc", "path": str(project.path), "ecosystem": "py", "held_out": False}
+    listed |= {"commits": [sha], "setup": [], "ci": ["make test", "! grep 'import os' calc.py"]}
     (tmp_path / "projects.json").write_text(json.dumps([listed]))
-    paths = [tmp_path / "projects.json", tmp_path / "results.jsonl"]
-    for variants in (["whole"], ["whole", "lint", "logic"]):
-        command = [sys.executable, "-m", "benchmarks.commits", *paths, "--variants", *variants]
+    for stage in ("judge", "run", "run"):
+        paths = [tmp_path / "projects.json", tmp_path / "work"]
+        command = [sys.executable, "-m", "benchmarks.commits", stage, *paths]
         subprocess.run(command, cwd=Path(__file__).parents[2], check=True)
-    rows = [json.loads(line) for line in paths[1].read_text().splitlines()]
-    assert [(row["variant"], row["status"], row.get("ci_failed")) for row in rows] == [
-        ("whole", "done", []),
-        ("lint", "done", commit["ci"][1:]),
-        ("logic", "failed", None),
+    rows = commits.Journal(tmp_path / "work/results.jsonl").rows()
+    assert [(row["variant"], row["status"], bool(row.get("ci_failed"))) for row in rows] == [
+        ("whole", "done", False),
+        ("logic", "failed", False),
+        ("lint", "done", True),
     ]

@@ -82,7 +82,7 @@ def test_a_python_set_up_needs_no_python_on_path(project, home, tools, monkeypat
     (home / "git").symlink_to(tools / "git")
     monkeypatch.setenv("PATH", str(home))
     project.commit({"requirements.txt": "requests\n", "tests/test_cart.py": ""})
-    assert report(project, "--agent-cmd", "echo")["set-up"].startswith("ok: python -m pip")
+    assert report(project, "--agent-cmd", "echo")["set-up"].startswith("ok: python3 -m pip")
 
 
 def test_every_step_of_ci_is_accounted_for(project):

@@ -34,7 +34,7 @@ def _set_up(plan: CheckPlan, tree: Tree, settings: Settings) -> Iterator[Finding
         running = choosing.setup_steps(tree, settings)
     for step in running:
         # A run makes a virtual environment for these, and that provides `python` and `pip`.
-        provided = step.command.startswith(("python ", "pip "))
+        provided = step.command.startswith(("python", "pip"))
         yield _command("set-up", step, needs_program=not provided)
     for service in (service for job in plan.jobs for service in job.services):
         yield Finding("set-up", f"the service {service.name} ({service.image})")
