@@ -5,7 +5,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Collection, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from types import SimpleNamespace
@@ -53,18 +53,16 @@ class JobRunner:
         """Runs the job, or its set-up and the checks at the places `only`."""
         workspace = self.workspace
         workspace.remove_leftovers()
-        try:
-            workspace.use_services(job.services)
-        except errors.Paused:
-            raise
-        except errors.SizeupError as error:
-            return JobResult(missing_service=str(error), finished=time.time())
-        with (
-            self._as_fresh_checkout(),
-            tempfile.TemporaryDirectory(
+        with ExitStack() as stack:
+            stack.enter_context(self._as_fresh_checkout())
+            folder = tempfile.TemporaryDirectory(
                 dir=workspace.scratch_dir, ignore_cleanup_errors=True
-            ) as own,
-        ):
+            )
+            own = stack.enter_context(folder)
+            try:
+                stack.enter_context(workspace.job(job.services))
+            except errors.SizeupError as error:
+                return JobResult(missing_service=str(error), finished=time.time())
             steps = self._run_steps(job, own, excuse, reports, only)
         if self.context.stop.is_set():
             raise errors.interrupted()
@@ -124,7 +122,7 @@ class JobRunner:
         asking = replace(step, command=step.command.rstrip() + arguments)
         timeout = min(self.context.settings.check_timeout, self.timeout or float("inf"))
         limits = {**self._setup_limits, "timeout": timeout, "stop": self.stop}
-        limits["downloads"] = languages.may_download(step.command)
+        limits["any_host"] = languages.needs_any_host(step.command)
         printed, git_dir = step_output.Printed(), self.workspace.git_dir
         with reads.watch(tree.root, [*reads.folders_of(tree.files), git_dir]) as seen:
             done = self._start(asking, env | variables, folder, on_text=printed.add, **limits)

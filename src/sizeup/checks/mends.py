@@ -102,4 +102,4 @@ def _is_better(step: StepResult, other: StepResult) -> bool:
 def bring_needed_files(workspace: Workspace, *, trusted: bool) -> list[str]:
     """Copies in the ignored files that the checks are known to need. Returns the new ones."""
     needed = load(workspace.repo).needed_files
-    return workspace.bring(needed) if needed and trusted and workspace.confined else []
+    return workspace.bring(needed) if needed and trusted and workspace.has_own_ports else []

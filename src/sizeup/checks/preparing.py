@@ -9,8 +9,7 @@ from sizeup import atomic
 from sizeup.checks import agent_setup, choosing, job_choice, mends
 from sizeup.checks.context import Context, Memory
 from sizeup.checks.second_workspace import SecondWorkspace
-from sizeup.checks.steps import CheckPlan, Job
-from sizeup.errors import Paused, SizeupError
+from sizeup.checks.steps import Job
 from sizeup.text import one_line, some
 from sizeup.workspace.run_workspace import Workspace
 
@@ -28,25 +27,14 @@ class Briefing(NamedTuple):
 
 
 def set_up(context: Context, workspace: Workspace, memory: Memory) -> list[str]:
-    """Installs what the agent needs, and starts the project's services. Returns notes."""
+    """Installs what the agent needs, and offers it the project's services. Returns notes."""
     memory.recall_recipe(context, workspace.repo)
     mends.bring_needed_files(workspace, trusted=context.trusted)
     plan = job_choice.for_files(context, workspace, memory.recipe)
     limits = context.limits(context.log("set-up"))
     notes = agent_setup.prepare(workspace, context.settings, plan, limits)
-    return [*notes, *start_services(workspace, plan)]
-
-
-def start_services(workspace: Workspace, plan: CheckPlan) -> list[str]:
-    """Gives the agent every job's services. Returns a note if one cannot start."""
-    services = {service.name: service for job in plan.jobs for service in job.services}
-    try:
-        workspace.use_services(list(services.values()))
-    except Paused:
-        raise
-    except SizeupError as error:
-        return [str(error)]
-    return []
+    workspace.offer_services([service for job in plan.jobs for service in job.services])
+    return notes
 
 
 def start_base(

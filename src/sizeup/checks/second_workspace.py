@@ -59,7 +59,7 @@ class SecondWorkspace:
         self._experiments: dict[Experiment, _Task] = {}
         self.known = KnownResults(context, first)
         self.base_tree = objects.tree_of(first.repo.root, context.base)
-        self.works_ahead = first.confined
+        self.works_ahead = first.has_own_ports
         self.notes: list[str] = []
 
     def __enter__(self) -> Self:
@@ -159,8 +159,6 @@ class SecondWorkspace:
     def _holding(self, commit: str) -> Workspace:
         if not self._workspace:
             self._workspace = self._opened.enter_context(self._context.scratch("checks", commit))
-            if self._workspace.confined:  # Otherwise the first workspace's round holds the machine.
-                self._opened.enter_context(self._workspace.round_of_checks())
         else:
             self._workspace.switch_to(commit)
         if self._context.trusted:
@@ -233,7 +231,7 @@ class SecondWorkspace:
         """A local file may point at the user's own database, which only a sandbox keeps safe."""
         workspace = self._workspace
         output = "\n".join(step.output for step in result.steps.values() if not step.passed)
-        if not (workspace and output and workspace.confined and self._context.trusted):
+        if not (workspace and output and workspace.has_own_ports and self._context.trusted):
             return []
         missing = mends.missing_files(workspace, output)
         return missing if missing and workspace.bring(missing) else []

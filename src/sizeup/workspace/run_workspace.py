@@ -129,6 +129,11 @@ class Workspace:
         return self._machine.confinement is not None
 
     @property
+    def has_own_ports(self) -> bool:
+        """Whether commands have a loopback that neither the user nor other workspaces share."""
+        return self._machine.has_own_ports
+
+    @property
     def scratch_dir(self) -> str:
         """A folder with a short path, outside the files, that both we and commands can write."""
         return self._machine.scratch_dir
@@ -140,18 +145,21 @@ class Workspace:
         folder: str = "",
         *,
         downloads: bool = False,
+        any_host: bool = False,
         **limits: Any,
     ) -> process.Exit:
         """Runs the project's own code: set-up, a check, a hook or a preview.
 
         `env` is added to the user's ordinary variables, and `limits` are those of `process.run`.
-        Set-up `downloads`: it gets `setup_secrets`, and may fetch from more than the package
-        indexes, unless it could be running a stranger's work.
+        Every command reaches the package indexes. Set-up `downloads`: it gets `setup_secrets`, and
+        like a command with `any_host` it reaches the whole web. A stranger's work gets neither.
         """
-        downloads = not self._may_hold_strangers_work() and downloads
+        if self._may_hold_strangers_work():
+            downloads = any_host = False
         cwd, given = os.path.join(self.path, folder), {**self.env, **env}
+        reach = {"downloads": downloads, "any_host": downloads or any_host}
         with self.slot.running():
-            return self._machine.run(command, given, cwd, downloads=downloads, **limits)
+            return self._machine.run(command, given, cwd, **reach, **limits)
 
     def run_on_terminal(self, command: Command, folder: str = "") -> int:
         """Runs the user's command as a check would run, and returns its exit code.
@@ -162,16 +170,23 @@ class Workspace:
             cwd = os.path.normpath(os.path.join(self.path, folder))
             return self._machine.attach(command, self.env, cwd)
 
-    def round_of_checks(self, stop: threading.Event | None = None) -> AbstractContextManager[None]:
-        """Wraps a round. In it, what a step leaves running lasts until the next `use_services`.
+    def round_of_checks(
+        self, stop: threading.Event | None = None
+    ) -> AbstractContextManager[object]:
+        """Wraps a round. Without ports of its own, a workspace waits until no other is in one."""
+        return self._machine.turn_at_the_ports(stop)
 
-        Where workspaces have no ports of their own, this waits until no other is in a round.
+    def job(self, services: Sequence[Service] = ()) -> AbstractContextManager[None]:
+        """Wraps one job's commands, which get these servers, empty, and a fresh /tmp.
+
+        What one command leaves running is there for the next, and is ended with the job. On
+        entry, this raises if a server cannot start.
         """
-        return self._machine.round(stop)
+        return self._machine.job(services)
 
-    def use_services(self, services: Sequence[Service]) -> None:
-        """Ends what earlier commands left running, and gives later ones these servers, empty."""
-        self._machine.use_services(services)
+    def offer_services(self, services: Sequence[Service]) -> None:
+        """Gives these servers to the agent, and to the commands that are part of no job."""
+        self._machine.offer_services(services)
 
     def withheld(self, output: str) -> str | None:
         """What was kept from the command that just failed with `output`, and how to admit it."""

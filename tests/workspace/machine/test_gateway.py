@@ -88,6 +88,7 @@ def test_set_up_reaches_any_host_but_nothing_on_this_machine(project, web):
     with Job(project).open() as ws:
         assert reached(ws, "a.example", "rebound.example", own, downloads=True) == ["a.example"]
         assert reached(ws, "a.example") == []
+        assert reached(ws, "a.example", own, any_host=True) == ["a.example"]
 
 
 def test_set_up_loses_its_reach_and_its_secrets_to_a_strangers_work(project, web, monkeypatch):

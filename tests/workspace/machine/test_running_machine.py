@@ -37,11 +37,10 @@ def asks(port):
 
 @pytest.mark.parametrize("confine", [True, False])
 def test_a_server_lasts_through_its_job_and_no_longer(project, free_port, confine):
-    with Job(project, confine=confine).open() as ws, ws.round_of_checks():
-        ws.use_services(())
-        output(ws, serve(free_port))
-        output(ws, f"{asks(free_port)} && {asks(free_port)} && kill -0 $(cat $HOME/pid)")
-        ws.use_services(())
+    with Job(project, confine=confine).open() as ws:
+        with ws.job():
+            output(ws, serve(free_port))
+            output(ws, f"{asks(free_port)} && {asks(free_port)} && kill -0 $(cat $HOME/pid)")
         assert ws.run(asks(free_port), timeout=60).code
 
 
@@ -49,7 +48,7 @@ def test_two_workspaces_and_the_user_have_the_same_port_at_once(project):
     with socket.create_server(("127.0.0.1", 0)) as users:
         port = users.getsockname()[1]
         with Job(project).open() as one, Job(project, "r2").open() as other:
-            with one.round_of_checks(), other.round_of_checks():
+            with one.round_of_checks(), other.round_of_checks(), one.job(), other.job():
                 for ws in (one, other):
                     output(ws, serve(port))
             assert not select.select([users], [], [], 0)[0]

@@ -30,8 +30,7 @@ from sizeup.workspace.service_records import Service
 from sizeup.workspace.start import starting_point
 start = starting_point(repo := discover(), "r1", ())
 ws = Workspace.open(repo, Settings(confine=sys.argv[1] == "True"), "r1", start, start.base)
-with ws.round_of_checks():
-    ws.use_services([Service(name="cache", image="redis", ports={6379: int(sys.argv[2])})])
+with ws.job([Service(name="cache", image="redis", ports={6379: int(sys.argv[2])})]):
     print(ws.scratch_dir, flush=True)
     input()
 """
@@ -57,33 +56,32 @@ def test_postgres_has_cis_login_and_is_empty_for_each_job(project, free_port, co
     login = {"POSTGRES_USER": "shop", "POSTGRES_PASSWORD": "it's", "POSTGRES_DB": "a-b"}
     service = installed("postgres:16", free_port, **login)
     psql = f"psql -h localhost -p {free_port} -U shop a-b -Atc 'create table t (n int)'"
-    with Job(project, confine=confine).open() as ws, ws.round_of_checks():
+    with Job(project, confine=confine).open() as ws:
         for _ in range(2):
-            ws.use_services([service])
-            assert output(ws, f'PGPASSWORD="it\'s" {psql}') == "CREATE TABLE"
-        assert "authentication failed" in ws.run(f"PGPASSWORD=no {psql}", timeout=60).output
+            with ws.job([service]):
+                assert output(ws, f'PGPASSWORD="it\'s" {psql}') == "CREATE TABLE"
+                assert "authentication failed" in ws.run(f"PGPASSWORD=no {psql}", timeout=60).output
 
 
 def test_mysql_has_cis_logins_and_is_empty_for_each_job(project):
     require_tools("mysql")
     login = {"MYSQL_ROOT_PASSWORD": "r'", "MYSQL_USER": "u", "MYSQL_PASSWORD": "p"}
     service = installed("mysql:8", 3307, MYSQL_DATABASE="shop", **login)
-    with Job(project).open() as ws, ws.round_of_checks():
+    with Job(project).open() as ws:
         for user in ("-uu -pp", '-uroot -p"r\'"'):
-            ws.use_services([service])
-            output(ws, f"mysql -h 127.0.0.1 -P 3307 {user} shop -e 'create table t (n int)'")
+            with ws.job([service]):
+                output(ws, f"mysql -h 127.0.0.1 -P 3307 {user} shop -e 'create table t (n int)'")
 
 
 def test_the_users_own_server_on_that_port_is_never_used(project):
     with socket.create_server(("127.0.0.1", 0)) as users:
         port = users.getsockname()[1]
         service = installed("redis", port)
-        with Job(project).open() as ws, ws.round_of_checks():
-            ws.use_services([service])
+        with Job(project).open() as ws, ws.job([service]):
             assert output(ws, f"redis-cli -h db -p {port} ping") == "PONG"
         refusal = pytest.raises(SizeupError, match=f"Another program is using port {port}")
-        with Job(project, confine=False).open() as ws, ws.round_of_checks(), refusal:
-            ws.use_services([service])
+        with Job(project, confine=False).open() as ws, refusal, ws.job([service]):
+            pass
 
 
 @pytest.mark.parametrize("confine", [True, False])
@@ -103,11 +101,11 @@ def test_services_end_when_sizeup_is_killed(project, free_port, confine):
 
 def test_a_missing_program_and_an_unknown_image_are_named(project, monkeypatch):
     monkeypatch.setattr(databases.Redis, "programs", ("no-redis",))
-    with Job(project).open() as ws, ws.round_of_checks():
+    with Job(project).open() as ws:
         with pytest.raises(SizeupError, match=r"needs Redis.*apt install redis-server"):
-            ws.use_services([Service(name="cache", image="redis:7")])
+            ws.job([Service(name="cache", image="redis:7")]).__enter__()
         with pytest.raises(SizeupError, match=r"mongo:7.*\[services\.docs\]"):
-            ws.use_services([Service(name="docs", image="mongo:7")])
+            ws.job([Service(name="docs", image="mongo:7")]).__enter__()
 
 
 def test_a_service_of_the_settings_replaces_cis_and_starts_after_set_up(project):
@@ -115,8 +113,7 @@ def test_a_service_of_the_settings_replaces_cis_and_starts_after_set_up(project)
     ready = "python -S -c 'import socket; socket.create_connection((\"search\", 9200))'"
     install = "echo 'exec python -m http.server \"$@\"' > installed; chmod +x installed"
     job = Job(project, services={"search": ServiceChoice(start=start, ready=ready)})
-    with job.open() as ws, ws.round_of_checks():
-        ws.use_services([Service(name="search", image="opensearch")])
+    with job.open() as ws, ws.job([Service(name="search", image="opensearch")]):
         assert "search did not start" in ws.withheld(ws.run(ready, timeout=60).output)
         ws.run(install, downloads=True, timeout=60)
         output(ws, ready)
@@ -156,7 +153,7 @@ def test_an_agent_gets_from_a_check_what_sizeup_does(
         if agent != "command":
             use_agent(agent).when("", Shell(line))
         with job.open(for_stranger=for_stranger) as ws:
-            ws.use_services([installed("redis", port)])
+            ws.offer_services([installed("redis", port)])
             given = {"checkout": str(project.path), "trusted": not for_stranger, "timeout": 120}
             given |= {"host": ws.agent_host, "writable": ws.writable}
             call = Call(stage="build", prompt="Check", cwd=ws.path, access="write", **given)

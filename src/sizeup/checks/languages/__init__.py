@@ -145,8 +145,17 @@ def may_download(command: str) -> bool:
     return any(_names_an_installer(command, language) for language in LANGUAGES.values())
 
 
+def needs_any_host(command: str) -> bool:
+    """Whether a step names a program whose downloads the sandbox cannot tell from other traffic."""
+    patterns = "|".join(filter(None, (one.unlisted_downloaders for one in LANGUAGES.values())))
+    return _names(patterns, command)
+
+
 def _names_an_installer(command: str, language: Language) -> bool:
-    patterns = "|".join(filter(None, (language.installers, language.downloaders)))
+    return _names("|".join(filter(None, (language.installers, language.downloaders))), command)
+
+
+def _names(patterns: str, command: str) -> bool:
     return bool(patterns and re.search(rf"(?m)(?<![\w.-])(?:{patterns})(?![\w-])", command))
 
 

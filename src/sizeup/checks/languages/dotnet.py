@@ -35,6 +35,7 @@ LANGUAGE = Language(
     usual_checks=_checks,
     installers=r"dotnet (?:tool )?restore",
     downloaders=r"dotnet",
+    unlisted_downloaders=r"dotnet",
     formatters={r"(dotnet format\b.*?) --verify-no-changes\b": r"\1"},
     versions=Versions("dotnet", ("dotnet", "--version"), significant_parts=1),
     variables=_variables,

@@ -57,6 +57,7 @@ LANGUAGE = Language(
     usual_checks=_checks,
     installers=rf"{_MAVEN}(?: -\S+)* dependency:(?:go-offline|resolve)(?: -\S+)*$",
     downloaders=f"{_MAVEN}|{_GRADLE}",
+    unlisted_downloaders=f"{_MAVEN}|{_GRADLE}",
     formatters={
         rf"^(\S*{_MAVEN}) .*\b(spotless|spring-javaformat):(?:check|validate).*": r"\1 -B \2:apply",
         rf"^(\S*{_GRADLE}) .*\bspotlessCheck.*": r"\1 spotlessApply",

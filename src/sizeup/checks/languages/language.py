@@ -77,6 +77,7 @@ class Language(NamedTuple):
     # Knowing commands. The strings are regular expressions for how a command starts.
     installers: str = ""  # these only install
     downloaders: str = ""  # these do other work, and fetch what they lack for it
+    unlisted_downloaders: str = ""  # those of them that cannot be asked where they fetch from
     # For each format check, the replacement that makes it write instead.
     formatters: Mapping[str, str] = {}
     # The text of the project's own script that a command calls in a folder, if it calls one.

@@ -200,6 +200,7 @@ LANGUAGE = Language(
         rf"|(?:poetry|pdm|pipenv|pipx) (?:install|sync)|pip-sync|{_MODULE}venv|virtualenv"
     ),
     downloaders=rf"uvx?|tox|nox|hatch|pipx|pre-commit|prek|{_MODULE}build",
+    unlisted_downloaders=r"pre[-_]commit|prek",
     formatters={rf"((?:ruff format|black|isort)\b.*?){_ONLY_LOOK}+(.*?){_ONLY_LOOK}*$": r"\1\2"},
     versions=Versions(
         "python",

@@ -79,6 +79,7 @@ LANGUAGE = Language(
     usual_checks=_checks,
     installers=r"cargo (?:fetch|b?install(?!.* --path))",
     downloaders=r"cargo",
+    unlisted_downloaders=r"cargo",
     formatters={r"(cargo(?: \+\S+)? fmt\b.*?) --check\b": r"\1"},
     installs_dependencies="cargo fetch",
     installs_tool=r"cargo b?install (?:--locked )?([\w-]+)(?: --locked)?",

@@ -69,7 +69,7 @@ def name_files(local_names: Collection[str]) -> dict[str, str]:
     """`local_names` lead to the loopback. The gateway answers for every other name."""
     names = " ".join(["localhost", socket.gethostname(), *local_names])
     return {
-        "/etc/hosts": f"127.0.0.1 {names}\n::1 ip6-localhost ip6-loopback\n",
+        "/etc/hosts": f"127.0.0.1 {names}\n::1 localhost ip6-localhost ip6-loopback\n",
         "/etc/resolv.conf": f"nameserver {NAME_SERVER}\noptions timeout:30 attempts:1\n",
     }
 

@@ -1,7 +1,7 @@
 """Runs everything that a workspace runs: set-up, checks, hooks, previews, `try` and the agent.
 
-The machine starts when a command first needs it. It is stopped between the jobs of a round and
-after the agent's turn, so that nothing which one of them left running or stored reaches the next.
+The machine starts when a command first needs it. It stops after each job and after each of the
+agent's turns, so that nothing which one of them left running reaches the next.
 """
 
 import os
@@ -72,7 +72,7 @@ class Machine:
         self._known: dict[str, Service] = {}  # every service that a job has asked for
         self._life: Life | None = None
         self._users = 0  # of the home, other than the machine's own sandbox
-        self._in_round = False
+        self._in_job = False
         self._refused: list[str] = []
         self._lock = threading.RLock()
         self._closing = ExitStack()
@@ -122,9 +122,10 @@ class Machine:
         cwd: str,
         *,
         downloads: bool = False,
+        any_host: bool = False,
         **limits: Any,
     ) -> process.Exit:
-        """A command that `downloads` gets `setup_secrets`, and may reach any host on the web."""
+        """A command that `downloads` gets `setup_secrets`. `any_host` opens the web to it."""
         secrets = (name for name in self.settings.setup_secrets if name in os.environ)
         given = {**env, **{name: os.environ[name] for name in secrets if downloads}}
         life = self.life()
@@ -132,8 +133,8 @@ class Machine:
         if not downloads:
             self._start_own_services(life, env)
         gateway = life.started.gateway
-        with gateway.open_to_every_host() if gateway and downloads else nullcontext():
-            leftovers = life.stack if self._in_round else None
+        with gateway.open_to_every_host() if gateway and any_host else nullcontext():
+            leftovers = life.stack if self._in_job else None
             done = life.started.run(
                 as_words(command), variables, cwd, leftovers=leftovers, **limits
             )
@@ -167,25 +168,25 @@ class Machine:
         admitted = self.allowed.variables
         return variables.without_sandbox(self.settings, admitted, downloads=downloads) | given
 
-    def use_services(self, wanted: Sequence[Service]) -> None:
-        """In a round, they start now. Otherwise they wait until a command or the agent does."""
-        self._known |= {service.name: service for service in wanted}
+    def offer_services(self, wanted: Sequence[Service]) -> None:
+        """Outside a job, these start when a command or the agent first does."""
         with self._lock:
             self.stop()
-            if self._in_round:
-                self._life = self._start(services.with_configured(wanted, self.settings))
+            self._known |= {service.name: service for service in wanted}
 
     @contextmanager
-    def round(self, stop: threading.Event | None) -> Iterator[None]:
-        with self._turn_at_the_ports(stop):
-            self._in_round = True
-            try:
-                yield
-            finally:
-                self._in_round = False
-                self.stop()
+    def job(self, wanted: Sequence[Service]) -> Iterator[None]:
+        with self._lock:
+            self.offer_services(wanted)
+            self._life = self._start(services.with_configured(wanted, self.settings))
+            self._in_job = True
+        try:
+            yield
+        finally:
+            self._in_job = False
+            self.stop()
 
-    def _turn_at_the_ports(self, stop: threading.Event | None) -> AbstractContextManager[object]:
+    def turn_at_the_ports(self, stop: threading.Event | None) -> AbstractContextManager[object]:
         """Without ports of their own, the rounds of all the user's workspaces take turns."""
         places = [data_dir(), f"{tempfile.gettempdir()}/sizeup-{os.geteuid()}"]
         while places and not self.has_own_ports and not (stop and stop.is_set()):
@@ -230,7 +231,7 @@ class Machine:
 
     @property
     def has_services(self) -> bool:
-        """Whether any run outside a round. On shared ports, they would block others' rounds."""
+        """Whether any run outside a job. On shared ports, they would block others' jobs."""
         return bool(self._all_services()) and self.has_own_ports
 
     @property
