@@ -158,6 +158,15 @@ def test_the_review_is_told_just_what_is_open(project, tested, script):
     assert [text in review.prompt for text in listed] == [False, True, True, False]
 
 
+def test_a_small_fix_is_one_call_where_the_runner_names_no_test(project, script, run):
+    check = "python -c 'from shop.cart import *; assert total_price([1]) == 1'\n"
+    project.commit({"tests/test_cart.sh": check, "sizeup.toml": 'checks = "sh tests/test_cart.sh"'})
+    said = {"status": "done", "requirements": [{"text": "Sum", "tests": ["test_cart.sh"]}]}
+    script.on("build", write=FIXED, say=said)
+    result = run(unchecked=True)
+    assert (result["evidence"], script.stages) == ("tested", ["build"])
+
+
 def test_a_docs_fix_is_one_call(script, run):
     said = {"status": "done", "requirements": [{"text": "Fix the typo", "kind": "docs"}]}
     script.on("build", write={"README.md": "# Shop\n"}, say=said)

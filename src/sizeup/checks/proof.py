@@ -99,6 +99,8 @@ class Prover:
             if fail_without or (new_tests and not source):
                 evidence = "tested"
         passing = [name for one in self._checks for name in one.result.passes]
+        steps = {str(one.step) for one in self._checks}
+        mended = [name for name in fail_without if name not in steps]
         return Proof(
             evidence=None if self._unverified else evidence,
             review=tuple(self._review),
@@ -107,7 +109,7 @@ class Prover:
             notes=tuple(self._notes),
             uncovered=tuple(self._uncovered),
             change=change,
-            passing=tuple(dict.fromkeys((*passing, *new_tests, *fail_without))),
+            passing=tuple(dict.fromkeys((*passing, *new_tests, *mended))),
             new_tests=tuple(new_tests),
             fail_without=tuple(fail_without),
         )

@@ -122,6 +122,8 @@ def _from_proof(requirement: Requirement, every: Sequence[Requirement], proof: P
     only_tests = proof.change == "tests" and all(one.kind == "tests" for one in every)
     if proof.change == "tests" and not only_tests:
         return still_open("only tests changed")
+    if only_tests and not proof.new_tests:
+        return still_open("no new test was seen to pass")
     if not (proof.fail_without or only_tests):
         return still_open("no test was found that fails without the change")
     # With one requirement, whatever shows the change shows that requirement.
