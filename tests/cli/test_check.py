@@ -59,12 +59,14 @@ def test_mending_a_test_that_failed_needs_no_new_one(calc):
 
 def test_a_file_that_no_check_reads_is_named_even_beside_a_tested_change(calc):
     report = check(calc, {**WITH_MUL, "report.py": "def x(:\n"}, "unverified")
-    assert "No check sees report.py:" in report["message"]
+    assert "No check covers report.py." in report["message"]
 
 
-def test_unread_settings_beside_a_tested_change_are_only_noted(calc):
-    report = check(calc, {**WITH_MUL, "deploy/app.yml": "replicas: 2\n"}, "done")
-    assert report["notes"] == ["No check reads deploy/app.yml."]
+def test_unread_settings_go_to_a_review_but_an_unread_template_is_unverified(calc):
+    report = check(calc, {**WITH_MUL, "deploy/app.yml": "replicas: 2\n"}, "unverified")
+    assert report["review"] == ["No check reads deploy/app.yml."]
+    report = check(calc, {"mail.j2": "{% if\n"}, "unverified")
+    assert report["message"].startswith("No check covers mail.j2.")
 
 
 def test_unread_settings_alone_are_unverified(calc):
@@ -108,7 +110,7 @@ def test_an_expectation_that_was_bent_to_the_change_is_left_to_a_review(calc):
         "tests/test_calc.py": TEST.replace("5", "6"),
     }
     (reason,) = check(calc, edits, "unverified")["review"]
-    assert "expect was changed in tests/test_calc.py" in reason
+    assert "tests were edited in tests/test_calc.py" in reason
 
 
 def test_new_tests_alone_are_their_own_evidence(calc):
@@ -117,9 +119,9 @@ def test_new_tests_alone_are_their_own_evidence(calc):
 
 
 @pytest.mark.parametrize("edits", [{"README.md": "# Sums\n"}, {"calc.py": f"# Sums.\n{CALC}"}])
-def test_prose_runs_no_test(calc, edits):
+def test_prose_runs_the_checks_while_nothing_shows_that_they_cannot_read_it(calc, edits):
     report = check(calc, edits, "done")
-    assert (report["evidence"], report["checks"]) == ("prose", [])
+    assert (report["evidence"], len(report["checks"])) == ("prose", 1)
 
 
 def test_prose_that_a_test_reads_is_tested(calc):
@@ -131,8 +133,8 @@ def test_prose_that_a_test_reads_is_tested(calc):
 def test_an_old_failure_is_named_and_followed_through_a_rename(calc):
     old = TEST + "\n\ndef test_old():\n    assert False\n"
     calc.commit({"tests/test_calc.py": old})
-    report = check(calc, {"tests/test_calc.py": None, "tests/test_sum.py": old}, "unverified")
-    assert "(tests/test_sum.py::test_old), and no worse" in report["message"]
+    report = check(calc, {"tests/test_calc.py": None, "tests/test_sum.py": old}, "done")
+    assert report["old_failures"] == ["tests/test_sum.py::test_old"]
 
 
 def test_a_check_that_stops_before_its_tests_is_not_called_no_worse(calc):
@@ -141,24 +143,25 @@ def test_a_check_that_stops_before_its_tests_is_not_called_no_worse(calc):
     assert "no worse" not in report["message"]
 
 
-def test_a_failure_that_does_not_repeat_is_flaky(calc, tmp_path):
-    flip = f"open({str(tmp_path / 'flip')!r}, 'x')"
+def test_a_failure_that_does_not_repeat_is_flaky(calc):
+    flip = "open(__import__('os').path.expanduser('~/flip'), 'x')"
     racy = f"def add(a, b):\n    try: {flip}\n    except OSError: return a + b\n"
     report = check(calc, {"calc.py": racy}, "unverified")
     assert [one["verdict"] for one in report["checks"]] == ["flaky"]
     assert "is flaky: it failed (tests/test_calc.py::test_add)" in report["message"]
 
 
-def test_an_ignored_file_that_the_checks_need_is_brought_and_named(calc):
+def test_an_ignored_file_that_the_checks_need_is_brought_and_remembered(calc):
     calc.commit({"tests/conftest.py": "open('local.ini')\n"})
     report = check(calc, {**WITH_MUL, "local.ini": "a = 1\n"}, "done")
-    assert "needs local.ini" in report["notes"][0]
+    assert "need local.ini" in report["notes"][0]
+    assert check(calc, {}, "done")["notes"] == []
 
 
-def test_a_missing_sibling_folder_is_named(calc):
+def test_a_sibling_folder_is_where_the_project_looks_for_it(calc):
     (calc.path.parent / "shared").mkdir()
     calc.commit({"tests/conftest.py": "import os\nos.listdir('../shared')\n"})
-    assert "looks for ../shared" in check(calc, WITH_MUL, "unverified")["message"]
+    assert check(calc, WITH_MUL, "done")["old_failures"] == []
 
 
 def test_a_change_cannot_swap_the_checks(tmp_path):
@@ -170,7 +173,9 @@ def test_a_change_cannot_swap_the_checks(tmp_path):
 def test_a_projects_first_test_is_found(calc):
     calc.commit({"tests/test_calc.py": None, "pytest.ini": None})
     edits = {**WITH_MUL, "pytest.ini": "[pytest]\npythonpath = .\n"}
-    assert check(calc, edits, "done")["evidence"] == "tested"
+    report = check(calc, edits, "unverified")
+    assert [one["verdict"] for one in report["checks"]] == ["passed"]
+    assert report["review"] == ["The settings of a check were edited: pytest.ini."]
 
 
 def test_a_given_check_needs_no_further_proof(calc):

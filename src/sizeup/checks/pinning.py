@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from sizeup.checks import code_changes, comparing, variants
+from sizeup.checks.ci import purposes
 from sizeup.checks.defined_tests import DefinedTest
 from sizeup.checks.experiments import Experiments, Way, names_test
 from sizeup.checks.judging import JudgedStep
@@ -19,7 +20,6 @@ from sizeup.request import Request
 QUICK_SUITE_SECONDS = 10
 QUICK_STEP_SECONDS = 2  # Below this, finding a short way costs more than it saves.
 MOST_STEPS_AHEAD = 2
-_LOOKS_LIKE_TESTS = r"test|spec|\b(?:tox|nox|mocha|ava|phpunit|coverage|verify)\b"
 _WORD = r"[A-Za-z_]\w*"
 
 
@@ -98,8 +98,8 @@ class Pinning:
 
     def _may_run_tests(self, one: JudgedStep) -> bool:
         """A linter opens test files too, and a type checker fails without the code they call."""
-        words = one.step.command.lower()
-        is_linter = re.search(r"lint|type|format|mypy|pyright|ruff|tsc|vet|clippy|\bty\b", words)
+        command = one.step.command
+        is_linter = purposes.looks_static(command) and not purposes.looks_like_tests(command)
         return not is_linter or any(not f.defines_tests for f in self._experiments.changed_tests)
 
     def _works(self, job: Job, way: Way, allowed: Sequence[str]) -> bool:
@@ -140,7 +140,7 @@ class Pinning:
             (job, place)
             for job in jobs
             for place, step in enumerate(job.steps)
-            if step.role == "check" and re.search(_LOOKS_LIKE_TESTS, step.command)
+            if step.role == "check" and purposes.looks_like_tests(step.command)
             if any(holds(step.folder, path) for path in paths)
         ]
 

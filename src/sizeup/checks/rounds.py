@@ -105,6 +105,8 @@ class Round:
     def _carry_over(self, job: Job, found: RoundResult) -> bool:
         """Takes an earlier pass of the job, if the job cannot tell that tree from this one."""
         known, base = self._second.known, self._second.base_tree
+        if self._context.given:  # The user asked for these very commands.
+            return False
         for tree in (*self._earlier, base):
             result = known.get(tree, job)
             if result and skipping.still_holds(result, self._root, tree, self._tree):

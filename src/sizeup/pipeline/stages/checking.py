@@ -1,6 +1,5 @@
 """The stages that run the project's checks, and that ask the agent for those we cannot read."""
 
-import re
 from contextlib import suppress
 from pathlib import Path
 
@@ -123,7 +122,10 @@ def _ask_for_recipe(run: Run, prompt: str) -> Recipe:
 def _conflict_markers(run: Run) -> list[str]:
     found = []
     for path in run.state.work.conflicts:
-        with suppress(FileNotFoundError, IsADirectoryError):
-            if re.search(rb"(?m)^(?:<{7}|>{7}) ", Path(run.workspace.path, path).read_bytes()):
+        with (
+            suppress(FileNotFoundError, IsADirectoryError),
+            Path(run.workspace.path, path).open("rb") as lines,
+        ):
+            if any(line.startswith((b"<<<<<<< ", b">>>>>>> ")) for line in lines):
                 found.append(f"{path} still has conflict markers.")
     return found
