@@ -17,7 +17,6 @@ from sizeup.workspace.objects import diff
 
 DIFF_CHARACTERS = 60_000
 LIST_ITEMS = 100
-LIKELY_FILES = 4
 
 wording = partial(template, "pipeline/prompts")
 
@@ -124,7 +123,7 @@ def numbered_requirements(state: State) -> Section:
 
 
 def where_to_look(run: Run) -> Section:
-    items = list(run.state.decided.likely_files[:LIKELY_FILES])
+    items = list(run.state.decided.look_first)
     return Section("Where a search suggests looking first", items, listed=True)
 
 

@@ -36,6 +36,7 @@ class Sizing(msgspec.Struct, kw_only=True):
     likely_files: tuple[str, ...]
     architectural: bool
     trivial: bool = False
+    look_first: tuple[str, ...] = ()  # the likely files that the agent is told of
 
 
 class Escalation(msgspec.Struct, frozen=True):

@@ -144,7 +144,7 @@ class Sizer:
             p_large=found.size.p_large,
             estimated_files=found.size.files,
             likely_files=likely,
-            look_first=_look_first(evidence),
+            look_first=look_first(evidence),
             rules=found.rules,
             skills=skills,
             advised=found.route,
@@ -180,7 +180,7 @@ class Sizer:
         return lambda assessment: assessment
 
 
-def _look_first(evidence: Evidence) -> tuple[str, ...]:
+def look_first(evidence: Evidence) -> tuple[str, ...]:
     """The best few likely files, or none if the search is too unsure to send an agent there."""
     best = evidence.likely[:_LOOK_FIRST]
     if sum(file.score for file in best) < _SURE_SHARE:

@@ -55,6 +55,7 @@ def adopt(run: Run, decision: Decision) -> Result:
         pinned=decision.override is not None,
         estimated_files=decision.estimated_files,
         likely_files=tuple(dict.fromkeys((*earlier[:5], *decision.likely_files))),
+        look_first=tuple(earlier[:5]) or decision.look_first,
         architectural=not decision.rules.architecture.passed,
         trivial=not state.parent and _is_trivial(decision),
     )
