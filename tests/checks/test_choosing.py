@@ -60,7 +60,6 @@ def test_nothing_is_invented_where_ci_speaks():
         {".circleci/config.yml": "version: 2"},
         workflow({"lint": job("./lint"), "main": {"uses": "a/b/.github/workflows/c.yml@v1"}}),
         ci("./lint", "docker compose run app pytest"),
-        ci("just test"),
     ],
 )
 def test_the_usual_tests_run_where_ci_hides_its_own(files, install):

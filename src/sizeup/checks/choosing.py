@@ -15,6 +15,7 @@ from sizeup.checks.ci import (
     written,
 )
 from sizeup.checks.ci.written import WrittenJob
+from sizeup.checks.entry_points import PRE_COMMIT
 from sizeup.checks.manifests import Tree, join
 from sizeup.checks.recipes import Recipe
 from sizeup.checks.steps import CheckPlan, CiStep, Job
@@ -102,8 +103,7 @@ def _before_merge(jobs: list[WrittenJob]) -> list[WrittenJob]:
 
 
 def _tests(job: WrittenJob) -> bool:
-    running = (step for step in job.steps if step.fate == "run" and step.step)
-    return any(step.runs_tests and not step.missing_tool for step in running)
+    return any(step.fate == "run" and step.runs_tests for step in job.steps)
 
 
 def _hides_tests(jobs: Sequence[WrittenJob]) -> bool:
@@ -118,7 +118,13 @@ def _hides_tests(jobs: Sequence[WrittenJob]) -> bool:
 
 def _hooks_from_pypi(jobs: Sequence[WrittenJob], tree: Tree) -> Iterator[WrittenJob]:
     """One job that stands for pre-commit, if the project's checks start it."""
-    steps = [s for job in jobs for s in job.steps if s.fate == "run" or s.missing_tool]
+    steps = [
+        step
+        for job in jobs
+        for step in job.steps
+        if step.fate == "run"
+        or (step.source == PRE_COMMIT and step.reason != accounting.BY_SETTING)
+    ]
     calls = [words for step in steps for words in purposes.pre_commit_runs(step.scripts)]
     skipped = {
         name for step in steps if step.step for name in step.step.env.get("SKIP", "").split(",")

@@ -111,10 +111,7 @@ def pre_commit(env: dict[str, str]) -> WrittenJob:
 
 def _unless_missing(job: Job, program: str) -> WrittenJob:
     made = written.of(job)
-    if not program:
-        return made
-    steps = tuple(replace(step, missing_tool=program) for step in made.steps)
-    return written.left_out(replace(made, steps=steps), f"{program} is not installed")
+    return written.left_out(made, f"{program} is not installed") if program else made
 
 
 def overlap(folder: str, other: str) -> bool:

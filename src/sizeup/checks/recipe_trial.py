@@ -6,7 +6,7 @@ from sizeup.checks.judging import last_line
 from sizeup.checks.recipes import Recipe
 from sizeup.checks.results import StepResult
 from sizeup.checks.second_workspace import SecondWorkspace
-from sizeup.checks.steps import CheckPlan
+from sizeup.checks.steps import CheckPlan, CiStep
 
 
 def tried(
@@ -25,6 +25,21 @@ def tried(
                 refused.add(step.command)
                 notes.append(f"The proposed `{step.command}` was left out: {why}.")
     return recipe.without(refused), notes
+
+
+def working_checks(second: SecondWorkspace, plan: CheckPlan) -> tuple[list[CiStep], list[str]]:
+    """The plan's checks that work on the base, and a note for each step that does not."""
+    working, notes = [], []
+    for job in plan.jobs:
+        result = second.base(job)
+        notes += [result.missing_service] if result.missing_service else []
+        for place, outcome in result.steps.items():
+            step = job.steps[place]
+            if why := _fault(outcome):
+                notes.append(f"`{step}` does not work here: {why}.")
+            elif step.role == "check":
+                working.append(step)
+    return working, list(dict.fromkeys(notes))
 
 
 def _fault(result: StepResult | None) -> str:

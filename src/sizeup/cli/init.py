@@ -1,24 +1,28 @@
-"""Have the agent propose this project's set-up and checks, try them on a copy of the checkout, and
-write those that work to sizeup.toml."""
+"""Try this project's set-up and checks on a copy of the checkout, and ask the agent for any that
+cannot be read from its files. In a project without CI, write those that work to sizeup.toml."""
 
+import codecs
 import json
 import os
+import shlex
 from argparse import ArgumentParser, Namespace
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from sizeup import atomic, config
 from sizeup.agents import answers, choose
 from sizeup.agents.protocol import Call
 from sizeup.checks import job_choice, recipe_trial, recipes, verification
-from sizeup.checks.recipes import Recipe, Step
+from sizeup.checks.recipes import Recipe
 from sizeup.checks.second_workspace import SecondWorkspace
+from sizeup.checks.steps import CiStep
 from sizeup.cli import options, terminal
 from sizeup.cli.check import show_progress
 from sizeup.config import sources
 from sizeup.errors import SizeupError, UsageError
 from sizeup.pipeline.checkout_check import copy_of_checkout
 from sizeup.pipeline.controls import Controls
+from sizeup.text import count
 from sizeup.workspace.git import discover
 from sizeup.workspace.run_workspace import Workspace
 
@@ -36,45 +40,65 @@ def main(args: Namespace) -> int:
     repo = discover(args.repo)
     settings = options.settings(args, repo)._replace(checks=None)
     path = os.path.join(repo.root, config.PROJECT_FILE)
+    _present_settings(path)
+    controls = Controls(on_event=show_progress)
+    with (
+        copy_of_checkout(repo, settings, "init", controls) as (start, context),
+        context.scratch("recipe", start.base) as workspace,
+        SecondWorkspace(context, workspace) as second,
+    ):
+        plan = job_choice.for_files(context, workspace, None)
+        recipe, notes = Recipe(), list[str]()
+        if not settings.offline and (plan.unsettled or not plan.from_ci):
+            proposed = _ask(context, workspace, recipes.prompt(plan))
+            workspace.restore(start.base)
+            recipe, notes = recipe_trial.tried(context, second, plan, proposed)
+            recipes.remember(repo, start.base, recipe, plan.sources)
+            plan = job_choice.for_files(context, workspace, recipe)
+        working, failures = recipe_trial.working_checks(second, plan)
+    notes += failures
+    # A copy of CI's steps would lose their variables and services, and fall behind it.
+    checks = _as_settings(working, notes) if not plan.from_ci else list(map(str, working))
+    for note in notes:
+        terminal.note(("note: ", "yellow"), note)
+    if not checks:
+        raise SizeupError(
+            "No check was found that passes on the present files, so nothing was written.",
+            f"Name one with `checks` in {config.PROJECT_FILE}. The logs are in {context.log_dir}.",
+        )
+    values = {"setup": recipe.setup if settings.setup is None else (), "checks": checks}
+    lines = "" if plan.from_ci else _write(path, values)
+    if args.json:
+        terminal.out_json({"path": path, **values, "notes": notes, "written": bool(lines)})
+    elif lines:
+        terminal.out(lines, f"\nWrote that to {config.PROJECT_FILE}. Read it, then commit it.")
+    else:
+        working_here = count(len(checks), "step")
+        terminal.out(f"Ready: {working_here} of your CI can run here. No settings are needed.")
+    return 0
+
+
+def _present_settings(path: str) -> Collection[str]:
+    """The names of the settings in the project's file. Its own checks are never replaced."""
     present = sources.from_file(path, project=True) if os.path.isfile(path) else {}
     if "checks" in present:
         raise UsageError(
             f"{config.PROJECT_FILE} already names this project's checks.",
             "Delete its `checks` setting to have them found again.",
         )
-    with (
-        copy_of_checkout(repo, settings, "init", Controls(on_event=show_progress)) as (
-            start,
-            context,
-        ),
-        context.scratch("recipe", start.base) as workspace,
-    ):
-        found = job_choice.for_files(context, workspace, None)
-        steps = [step for job in found.jobs for step in job.steps if step.role == "check"]
-        proposed = Recipe(tuple(Step(str(step)) for step in steps))
-        if not settings.offline:
-            proposed = _ask(context, workspace, recipes.prompt(found))
-            workspace.restore(start.base)
-        with SecondWorkspace(context, workspace) as second:
-            recipe, notes = recipe_trial.tried(context, second, found, proposed)
-    for note in notes:
-        terminal.note(("note: ", "yellow"), note)
-    if not recipe.checks:
-        raise SizeupError(
-            "No check was found that passes on the present files, so nothing was written.",
-            f"Name one with `checks` in {config.PROJECT_FILE}. The logs are in {context.log_dir}.",
-        )
-    values = {
-        "setup": recipe.setup if settings.setup is None else (),
-        "checks": [step.command for step in recipe.checks],
-    }
-    lines = "".join(_toml(name, commands) for name, commands in values.items() if commands)
-    _prepend(path, lines)
-    if args.json:
-        terminal.out_json({"path": path, **values, "notes": notes})
-    else:
-        terminal.out(lines, f"\nWrote that to {config.PROJECT_FILE}. Read it, then commit it.")
-    return 0
+    return present
+
+
+def _as_settings(steps: Sequence[CiStep], notes: list[str]) -> list[str]:
+    for step in steps:
+        if step.env:
+            notes.append(f"The checks in {step.source} cannot be written as a setting.")
+    lines = (
+        f"cd {shlex.quote(step.folder)} && {step.command}" if step.folder else step.command
+        for step in steps
+        if not step.env
+    )
+    return list(dict.fromkeys(lines))
 
 
 def _ask(context: verification.Context, workspace: Workspace, prompt: str) -> Recipe:
@@ -110,7 +134,12 @@ def _toml(name: str, commands: Sequence[str]) -> str:
     return f"{name} = [\n{rows}]\n"
 
 
-def _prepend(path: str, lines: str) -> None:
-    """At the top, a key belongs to no table."""
-    rest = Path(path).read_text(encoding="utf-8-sig") if os.path.isfile(path) else ""
-    atomic.write(path, f"{lines}\n{rest}".rstrip().encode() + b"\n")
+def _write(path: str, values: Mapping[str, Sequence[str]]) -> str:
+    """Puts the settings at the top of the file, where a key belongs to no table. Gives them."""
+    present = _present_settings(path)  # The file may have changed while the checks ran.
+    lines = "".join(_toml(name, own) for name, own in values.items() if own and name not in present)
+    rest = Path(path).read_bytes().removeprefix(codecs.BOM_UTF8) if os.path.isfile(path) else b""
+    ending = "\r\n" if b"\r\n" in rest else "\n"
+    top = (lines + "\n" * bool(rest)).replace("\n", ending)
+    atomic.write(os.path.realpath(path), top.encode() + rest)  # A link stays a link.
+    return lines

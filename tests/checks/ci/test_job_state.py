@@ -65,6 +65,12 @@ def test_conditions_see_how_earlier_steps_ended(run):
     assert run(ci(*steps, "./test")) == ["tolerated", "anyway", "either way", "failed"]
 
 
+def test_a_step_that_waits_for_a_printed_output_runs(run):
+    first = {"id": "a", "run": "expr '::set-output name=lint::yes' > /dev/null"}
+    steps = ("nvm install 20", first, {"run": "echo lint", "if": "steps.a.outputs.lint != ''"})
+    assert run(ci(*steps)) == ["lint"]
+
+
 def test_a_composite_action_has_its_own_inputs_steps_and_outputs(run):
     action = {
         "inputs": {"who": {"default": "nobody"}, "loud": {"default": False}},

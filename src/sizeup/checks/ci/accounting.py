@@ -28,11 +28,11 @@ _ONLY_IN_CI = re.compile(
 def judged(job: WrittenJob, tree: Tree, settings: Settings, recipe: Recipe | None) -> WrittenJob:
     """The job with each step's fate decided."""
     job = _with_compose_services(job, tree)
-    steps = [_by_command(_described(step, job, tree)) for step in job.steps]
+    steps = [_by_command(_described(step, tree)) for step in job.steps]
     steps = list(_by_names(job, _without_browser_tests(job, steps)))
     steps = [_by_setting(job, step, settings) for step in steps]
     steps = [new for step in steps for new in _by_recipe(step, recipe)]
-    steps = [step if step.scripts else _described(step, job, tree) for step in steps]
+    steps = [step if step.scripts else _described(step, tree) for step in steps]
     steps = list(_with_doubts(job, steps))
     if any(step.fate in ("left_out", "unsettled") and _may_check(step) for step in steps) and not (
         any(step.fate == "run" and _may_check(step) for step in steps)
@@ -115,24 +115,19 @@ def _with_compose_services(job: WrittenJob, tree: Tree) -> WrittenJob:
     return replace(job, job=replace(job.job, services=tuple(services.values())), steps=tuple(steps))
 
 
-def _described(one: WrittenStep, job: WrittenJob, tree: Tree) -> WrittenStep:
+def _described(one: WrittenStep, tree: Tree) -> WrittenStep:
     if not one.step:
         return one
-    command = one.step.command
-    scripts = (command, *task_text.behind(tree, one.step.folder, command))
-    whole_job = "\n".join(step.label for step in job.steps)
-    return replace(
-        one,
-        scripts=scripts,
-        runs_tests=any(map(purposes.runs_tests, scripts)),
-        missing_tool=one.missing_tool or purposes.missing_runner(command, whole_job),
-    )
+    scripts = (one.step.command, *task_text.behind(tree, one.step.folder, one.step.command))
+    return replace(one, scripts=scripts, runs_tests=any(map(purposes.runs_tests, scripts)))
 
 
 def _by_command(one: WrittenStep) -> WrittenStep:
     if not one.step or one.fate not in ("run", "unsettled"):
         return one
     command = one.step.command
+    if purposes.only_picks_versions(command):
+        return replace(one, fate="provided")
     found = purposes.obstacle(command)
     if found and not (found.hides_check and found.reason == purposes.DOWNLOADS):
         matters = found.reason not in (purposes.REPORTS, purposes.BENCHMARK)
@@ -254,8 +249,6 @@ def _with_doubts(job: WrittenJob, steps: Iterable[WrittenStep]) -> Iterator[Writ
 
 def _own_doubt(step: WrittenStep) -> str:
     text = "\n".join(step.scripts)
-    if step.missing_tool:
-        return f"{step.missing_tool} is not installed"
     if purposes.pre_commit_runs(step.scripts):
         return "pre-commit fetches its hooks from other repositories"
     if found := _ONLY_IN_CI.search(step.scripts[0] if step.scripts else ""):

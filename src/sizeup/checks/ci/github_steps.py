@@ -139,7 +139,8 @@ class StepReader:
         self._add(step, scope, label, fate, reason=reason, step=made, secrets=tuple(secrets))
         if "GITHUB_ENV" in script.text and not scope.skipped:
             self._exporting += script.text
-        if fate != "run":
+        # An output that a step prints, in the old way, is not read. A condition on it holds.
+        if fate != "run" or "::set-output" in script.text:
             return expressions.unknown(f"steps.{step.get('id')}")
         return Pending(f"steps['{step_id}']")
 

@@ -5,7 +5,6 @@ looks like a check.
 """
 
 import re
-import shutil
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -69,9 +68,7 @@ _PLUMBING = word_set(
     "echo printf cat ls pwd cd env printenv export set mkdir cp mv rm ln touch chmod sed tee true "
     "sleep which tar unzip source . date df free uname nproc"
 )
-_SEPARATE_RUNNERS = word_set(
-    "cargo-nextest cargo-llvm-cov cargo-tarpaulin cargo-hack gotestsum richgo just task mise nix"
-)
+_VERSION_MANAGER = re.compile(r"(?:nvm|fnm|pyenv|rbenv|rvm|sdk) (?:install|use|global|which)\b")
 _PRE_COMMIT = re.compile(r"(?:^|[ /])(?:pre[-_]commit|prek) run\b")
 _TESTS = re.compile(
     r"(?i)(?<![a-z])(?:(?:py|vi|c|unit|nex|go|run|doc)?tests?|r?specs?|jest|mocha|ava|tox|nox"
@@ -135,6 +132,14 @@ def may_check(script: str) -> bool:
     return (working or bool(re.search(r"(?m)^\s*\[", script))) and not languages.is_install(script)
 
 
+def only_picks_versions(script: str) -> bool:
+    """Whether a step does what a set-up action does: it installs a version of a language."""
+    lines = [" ".join(words) for words in shell.commands(script)]
+    picks = [line for line in lines if _VERSION_MANAGER.match(line)]
+    rest = {line.split()[0] for line in lines if line.strip() and line not in picks}
+    return bool(picks) and rest <= {*_PLUMBING, "dirname"}
+
+
 def only_calls_servers(script: str) -> bool:
     programs = {shell.program(words) for words in shell.commands(script)} - _PLUMBING
     return bool(programs) and programs <= {"curl", "wget", "nc"}
@@ -153,16 +158,6 @@ def runs_tests(script: str) -> bool:
 def pre_commit_runs(scripts: Iterable[str]) -> list[shell.Words]:
     commands = (words for script in scripts for words in shell.commands(script))
     return [words for words in commands if _PRE_COMMIT.search(" ".join(words))]
-
-
-def missing_runner(script: str, whole_job: str) -> str:
-    """A runner that CI gets from an action or its image, and that this machine lacks."""
-    for words in shell.commands(script):
-        name = "-".join(words[:2]) if words[0] == "cargo" else words[0]
-        installed = re.search(rf"(?m)install .*{re.escape(name)}", whole_job)
-        if name in _SEPARATE_RUNNERS and not installed and not shutil.which(name):
-            return name
-    return ""
 
 
 def looks_like_tests(text: str) -> bool:

@@ -28,7 +28,6 @@ class WrittenStep(msgspec.Struct, frozen=True, kw_only=True):
     # Filled in when the step is judged:
     scripts: tuple[str, ...] = ()  # its command, and the text of the tasks that it may start
     runs_tests: bool = False  # as far as words can tell
-    missing_tool: str = ""  # a program that it needs, and that is neither here nor installed by it
 
 
 class WrittenJob(msgspec.Struct, frozen=True, kw_only=True):
