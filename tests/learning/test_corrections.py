@@ -15,6 +15,7 @@ side = side_model.side
 SKILL = "learned-rules"
 CENTS = "Keep money in whole cents."
 SHARED = f".agents/skills/{SKILL}/SKILL.md"
+READS_ALL = "! grep -rn --exclude-dir=.git BAD ."
 CSS = {"web/page.css": "p { color: red }\n"}
 
 
@@ -24,7 +25,7 @@ def convention(rule=CENTS, paths=("shop/**",), **more):
 
 @pytest.fixture
 def run(project, script):
-    def start(*args, check="true", where=project):
+    def start(*args, check=READS_ALL, where=project):
         script.on("intake", say={"p_large": 0.01, "skill_plan": {}})
         result = where.json(*args, "--quick", "--agent-cmd", script.command, "--check", check)
         outcome_jobs.wait(where.repo, 60)
@@ -169,3 +170,11 @@ def test_a_gap_teaches_only_if_it_was_reproduced(project, script):
     [evidence] = rules(project)[0]["evidence"]
     assert evidence["source"] == "gap" and "A marker is left" in evidence["words"]
     assert "off by one" not in evidence["words"]
+
+
+def test_the_users_own_edit_teaches_without_a_word(project, script, run):
+    script.on("build", write=made("fee")).on("outcome", say={"corrections": [convention()]})
+    run("run", "Add a fee to shop/fee.py")
+    project.sizeup("open", "--", "sh", "-c", "echo 'CENTS = 450' >> shop/fee.py", code=None)
+    [evidence] = rules(project)[0]["evidence"]
+    assert (evidence["source"], evidence["words"]) == ("edit", "+CENTS = 450")
