@@ -122,6 +122,27 @@ def test_the_users_commits_on_a_runs_branch_go_with_it(project, work, revised):
     assert project.git("branch", "--list", "sizeup/*") == ""
 
 
+def test_commits_that_the_user_adds_after_a_revision_are_not_freed_with_it(project, work):
+    first = work(DEBUGGING)
+    work(TIDYING, sizeup.revise, "Tidy up")
+    project.git("switch", first.branch)
+    mine = project.commit({"mine.txt": "mine\n"})
+    project.git("switch", "main")
+    sizeup.apply(repo=project.path)
+    assert first.id not in sizeup.clean(project.path).freed
+    assert project.git("rev-parse", first.branch) == mine
+    assert sizeup.apply(first.id, project.path).files == ("mine.txt",)
+
+
+def test_two_revisions_of_one_run_both_land(project, work):
+    first = work(DEBUGGING)
+    tidied = work(TIDYING, sizeup.revise, "Tidy up")
+    added = work("echo x > new.txt", sizeup.revise, "Add more", run=first.id)
+    project.commit({"later.txt": "later\n"})
+    sizeup.apply(tidied.id, project.path)
+    assert sizeup.apply(added.id, project.path).files == ("new.txt",)
+
+
 def test_each_checkout_has_its_own_latest_run(project, work, tmp_path):
     project.git("worktree", "add", str(tmp_path / "other"), "-b", "other")
     mine = work(DEBUGGING)

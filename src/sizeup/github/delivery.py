@@ -116,14 +116,14 @@ def open_run(
     """Gives the user's revision, or else the run itself, and whether that result is a new one."""
     folder = finished_runs.choose(repo, run_id, with_work=True)
     opening.require_program(repo, folder.load(), command, options)
-    was_going = steering.take_over(folder, controls)
+    was_going, latest = steering.take_over(folder, controls), Folder.latest(repo)
     lending = replace(controls, edit_by_hand=opening.editor(command))
     result = _revise(repo, Request("Edit by hand"), options, lending, folder, named=bool(run_id))
     revision = Folder(repo, result.id).load()
     if not opening.left_nothing(repo, revision):
         return result, True
     opening.remove_revision(repo, revision)
-    folder.mark_latest()
+    (latest or folder).mark_latest()
     if result.status == "failed" and result.resumable:  # The command could not even start.
         raise UsageError(result.message, result.remedy)
     if was_going and result.paused_for != "interrupt":  # Its checks were stopped for nothing.

@@ -52,6 +52,9 @@ def _free_run(repo: Repo, state: State) -> list[str]:
 
 def _free_without_folder(repo: Repo, job: str) -> list[str]:
     """For a `check` or a batch that was killed, and for a run whose folder the user deleted."""
+    own = run_refs.Branch(repo, job)
+    if job[0].isdecimal() and not any(job in name for name in own.refs):
+        return []  # A run's id starts with the date. One with no refs may be about to begin.
     if not (lock := locks.try_hold(run_refs.owner_lock(repo, job))):
         return []
     with lock:
@@ -60,7 +63,6 @@ def _free_without_folder(repo: Repo, job: str) -> list[str]:
         own = run_refs.Branch(repo, job)
         work = _work_in(repo, own)
         if work and not all(_is_on_a_branch(repo, own, commit) for commit in work):
-            shutil.rmtree(run_refs.folder(repo, job), ignore_errors=True)
             return [
                 f"Kept the work of run {job}, whose folder is gone: no branch of yours has it. "
                 f"See it with `git show {work[0][:12]}`, or drop it with `sizeup discard {job}`."

@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache, cached_property
 
+from msgspec.structs import replace
+
 from sizeup.errors import SizeupError, UsageError
 from sizeup.pipeline.run_folder import Folder
 from sizeup.pipeline.state import State
@@ -34,10 +36,14 @@ class Line:
         return landings.load(self.repo, self.id)
 
     def record(self, landing: Landing) -> None:
-        landings.add(self.repo, self.id, landing)
+        landings.add(self.repo, self.id, replace(landing, run=self.runs[0].id))
 
     def versions(self, state: State, tip: str) -> Versions:
-        return Versions(self.repo.root, state.start.base, tip, self.landings)
+        """The versions that led to `tip`. Another revision of the same run is not among them."""
+        led_to_it = [one for one in self.runs if one.id == state.id or one.ended <= state.started]
+        ids = {one.id for one in led_to_it}
+        known = [landing for landing in self.landings if landing.run in ids]
+        return Versions(self.repo.root, state.start.base, tip, known)
 
     def foundations(self) -> list[State]:
         """The earlier runs whose work the newest one took from the checkout, oldest first.
@@ -114,7 +120,7 @@ def saved_tip(repo: Repo, state: State) -> str:
 
 def still_in_git(repo: Repo, state: State) -> bool:
     """False once `clean` has freed a run and git has collected its commits."""
-    ends = (state.start.base, state.work.head)
+    ends = {state.start.base, state.work.head, state.work.snapshot}
     return not state.freed or all(resolve(repo.root, commit) for commit in ends)
 
 
@@ -188,7 +194,15 @@ class Fates:
     def _later_revisions(self, state: State) -> list[State]:
         """The revisions of a run that began after the last of its work."""
         revisions = self._revisions[state.id]
-        return [one for one in revisions if one.started >= state.ended and not one.account.answer]
+        later = [one for one in revisions if one.started >= state.ended and not one.account.answer]
+        if (
+            later
+            and state.phase == "end"
+            and (tip := saved_tip(self._repo, state)) != state.work.head
+        ):
+            # The user has committed on the run's branch, perhaps after it was revised.
+            return [one for one in later if objects.is_ancestor(self._root, tip, one.work.head)]
+        return later
 
     def _is_in_files(self, state: State) -> bool:
         """Whether it was applied, and its checkout still has it, though on no branch."""

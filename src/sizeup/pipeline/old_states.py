@@ -87,5 +87,6 @@ def record_work_in_checkout(repo: Repo, state: State) -> None:
     if not os.path.exists(marker := f"{run_refs.folder(repo, state.id)}/checkout.json"):
         return
     left = resolve(repo.root, run_refs.work_ref(state.id, None)) or state.work.snapshot
-    landings.add(repo, state.id, landings.Landing(state.start.base, left, state.root, None, None))
+    landing = landings.Landing(state.start.base, left, state.root, None, None, state.id)
+    landings.add(repo, state.id, landing)
     os.unlink(marker)

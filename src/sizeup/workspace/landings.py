@@ -19,6 +19,7 @@ class Landing(msgspec.Struct, frozen=True):
     checkout: str
     branch: str | None  # None on a detached HEAD
     commit: str | None  # what stands for the version there; None if it arrived as edits
+    run: str = ""  # whose work the version is
 
 
 class _Record(msgspec.Struct, frozen=True):

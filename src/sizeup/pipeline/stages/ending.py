@@ -63,7 +63,8 @@ def conclude(run: Run, halt: SizeupError | None) -> None:
     documents.write_plan(run)
     documents.write_summary(run)
     run.record(lambda db: _record(db, run))
-    attempted = not (state.plan.declined or state.account.answer)
+    only_looked = state.parent and state.parent.by_hand and not state.work.hand_edits
+    attempted = not (state.plan.declined or state.account.answer or only_looked)
     if attempted and (halt is None or isinstance(halt, AgentFailed)):
         try:
             lessons.learn(run)
