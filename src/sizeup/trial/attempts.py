@@ -15,7 +15,8 @@ from sizeup.agents import metered
 from sizeup.agents.protocol import Call
 from sizeup.batch import scheduler
 from sizeup.batch.limits import Limits, Ticket
-from sizeup.checks import detection
+from sizeup.checks import choosing
+from sizeup.checks.manifests import Tree
 from sizeup.errors import SizeupError
 from sizeup.history import runs, store
 from sizeup.learning import skill_records
@@ -188,6 +189,8 @@ def _with_plain_agent(
     run = Run(clone, settings, state, Controls(on_event=on_event, stop=stop), trail=False)
     try:
         workspace = run.workspace
+        plan = choosing.plan(Tree(workspace.path, workspace.files), settings)
+        steps = (step for job in plan.jobs for step in job.steps)
         call = Call(
             stage="plain",
             prompt=request.text,
@@ -196,7 +199,7 @@ def _with_plain_agent(
             plain=True,
             timeout=settings.max_minutes * 60,
             max_cost=settings.max_cost,
-            commands=tuple(map(str, detection.find(workspace.path, settings))),
+            commands=tuple(str(step) for step in steps if step.role == "check"),
             writable=workspace.writable,
             checkout=clone.checkout,
             trusted=request.trusted,

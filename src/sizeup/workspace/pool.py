@@ -31,9 +31,7 @@ class Record(msgspec.Struct, frozen=True):
     head: str = ""  # empty once a scratch lane is over, whose files count for nothing
     # While "moving", sizeup is rewriting the files, and the run's ref is what counts.
     state: Literal["moving", "open", "closed"] = "moving"
-    recipe: int | None = None  # the set-up that last succeeded,
-    manifests: int | None = None  # the dependency files that it read,
-    outputs: tuple[str, ...] = ()  # and the untracked paths that it made
+    outputs: tuple[str, ...] = ()  # the untracked paths that set-up made
     copied: tuple[str, ...] = ()
     confined: bool = False  # a stranger's request has run here, so no other run may use it
 
@@ -69,7 +67,6 @@ class Slot:
         known = record_files.load(f"{folder}/record.json", Record)
         self.unknown = known is None
         self.record = known or Record()
-        self.failed: tuple[int, int] | None = None  # a recipe and manifests not worth a second try
         agents_index = f"{self.git_dir}/index"
         self.files = WorkFiles(repo, self.path, f"{folder}/index", agents_index, dict(config))
         self.files.set_aside = self.shelve
@@ -233,8 +230,7 @@ class Slot:
 
     def _untracked(self, found: list[str]) -> Iterator[str]:
         """`found` as single files and disposable folders, without caches, copies or installs."""
-        stay = {p for p in self.record.outputs if not artifacts.build_holding(self.path, p)}
-        stay.update(self.record.copied)
+        stay = {*self.record.outputs, *self.record.copied}
         waiting = list(found)
         while waiting:
             path = waiting.pop()
