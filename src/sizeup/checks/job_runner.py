@@ -91,6 +91,7 @@ class JobRunner:
                 break
             results[place] = result
             state.finished(written, result.passed or (not step.may_fail and excuse(place, result)))
+        installer.finish()
         self.workspace.notes += [n for n in installer.notes if n not in self.workspace.notes]
         return results
 

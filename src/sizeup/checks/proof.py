@@ -8,6 +8,7 @@ from typing import Literal
 import msgspec
 
 from sizeup.checks import code_changes, edited_checks, new_test_runs, shell
+from sizeup.checks.ci import purposes
 from sizeup.checks.code_changes import File
 from sizeup.checks.comparing import Comparison
 from sizeup.checks.context import Context
@@ -27,6 +28,7 @@ _TRY_IN_CHECKOUT = (
     "`copy`, or leave the step to CI with `leave_to_ci` in sizeup.toml."
 )
 _TEMPLATE = r"(?:^|/)(?:templates?|views|layouts|partials)/|\.(?:j2|jinja2?|t[e]?mpl|mustache)$"
+_TESTS_TYPES = r"(?i)(?<![a-z])(?:typing|types?|typecheck\w*|mypy|pyright|test-d)(?![a-z])"
 _TASK_RUNNER = (
     r"^(?:make|just|task|rake|tox|nox|poe|turbo|nx|sh|bash|test)$|\.sh$|^(?:\.|scripts?)/."
 )
@@ -174,7 +176,24 @@ class Prover:
                 else:
                     self._unverified.append(sentence)
                     self._uncovered.append(path)
+        if unused := [file.path for file in self._files if self._is_unused_test_code(file)]:
+            self._doubt(f"No check ran {a_few(unused)}.")
         return runs.passed
+
+    def _is_unused_test_code(self, file: File) -> bool:
+        """A script or a helper among the tests. The runner of a test of types is a type checker."""
+        if file.role != "test" or not file.is_program or file.new is None or file.defines_tests:
+            return False
+        readers = [one for one in self._checks if one.result.may_have_read(file.path)]
+        if re.search(_TESTS_TYPES, file.path) or not self._checked.ran_tests:
+            return not readers
+        # A compiled test is opened by the step that builds it.
+        jobs = {one.job.name for one in self._checks if one.result.ran_tests}
+        return bool(file.new.strip()) and not any(
+            one.result.ran_tests
+            or (one.job.name in jobs and not purposes.looks_static(one.step.command))
+            for one in readers
+        )
 
     def _find_uncovered(self, source: list[File], *, is_pinned: bool) -> None:
         if is_pinned and len(source) == 1:  # The failing test has shown that this file is used.

@@ -54,7 +54,6 @@ class Run:
         self.briefing: Briefing | None = None  # what the agent is told of the checks
         self._workspace: Workspace | None = None
         self._second: SecondWorkspace | None = None
-        self._is_set_up = False
 
     def save(self) -> None:
         with self.lock:
@@ -122,7 +121,6 @@ class Run:
             self._workspace = self._open(self.state.work.head)
             self.state.work.branch = self._workspace.branch
             self.prepare(self._workspace)
-            self._is_set_up = True
         return self._workspace
 
     def lane(self, name: str, base: str, *, scratch: bool = False) -> Workspace:
@@ -164,20 +162,6 @@ class Run:
             may_repair=state.verification.may_repair,
         )
 
-    def workspace_for_checks(self) -> Workspace:
-        """The run's workspace, in which each job will put its own installs and services."""
-        workspace, self._is_set_up = self.workspace, False
-        return workspace
-
-    def ready_workspace(self) -> Workspace:
-        """The run's workspace, with the agent's installs and services back after any checks."""
-        workspace = self.workspace
-        with self.lock:
-            if not self._is_set_up:
-                self.prepare(workspace)
-                self._is_set_up = True
-        return workspace
-
     def keep(self, snapshot: str | None = None) -> None:
         """Saves the workspace's files as the run's work, and notes which of them it changed."""
         state, present = self.state, snapshot or self.workspace.snapshot()
@@ -194,7 +178,7 @@ class Run:
     @contextmanager
     def read_only(self, stage: str) -> Iterator[Workspace]:
         """A workspace that holds the run's work, in which whatever `stage` writes is undone."""
-        work, workspace = self.state.work.snapshot, self.ready_workspace()
+        work, workspace = self.state.work.snapshot, self.workspace
         workspace.restore(work)
         try:
             yield workspace

@@ -53,7 +53,7 @@ def check(run: Run) -> Result:
         record.checks = [Verdict("no conflict markers", "failed", "\n".join(unresolved))]
     else:
         record.checked = verification.run_checks(
-            run.checks_context(), run.workspace_for_checks(), record.memory, run.second_workspace
+            run.checks_context(), run.workspace, record.memory, run.second_workspace
         )
         record.checks, state.work.conflicts = list(record.checked.verdicts), ()
         run.keep(record.checked.work)

@@ -117,7 +117,6 @@ def edit(
 ) -> BuilderReply:
     """Has the agent edit as `opening` says. `turn` adds to the call's `Turn`."""
     state = run.state
-    run.ready_workspace()
     pace = wording("work-many" if state.has_many_requirements else "work-small")
     report = wording("report-listed" if state.requirements else "report-unlisted")
     finish = [wording("finish"), report, wording("report-departures"), commit_rules(run)]
