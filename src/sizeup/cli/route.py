@@ -76,6 +76,8 @@ def _show(decision: Decision, files: bool) -> None:
     plan = decision.skills.skill_plan
     stages = [s for s in plan if plan[s] and (decision.route == "full" or s == "build")]
     rows += _labelled("Skills", [f"{s}: {', '.join(plan[s])}" for s in stages] or ["none"])
+    if pointers := decision.skills.pointers:
+        rows += _labelled("May fit", wrap(", ".join(pointers), 88, break_on_hyphens=False))
     sizer = "the model" if decision.sized_by == "model" else "the offline estimator"
     rows += _labelled("Source", [f"sized by {sizer}; {decision.skills.selected_by} skill choice"])
     if decision.fallback:
