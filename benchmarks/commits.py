@@ -28,6 +28,7 @@ import statistics
 import subprocess
 import sys
 import time
+import zlib
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -68,6 +69,7 @@ build)
 *) echo '{{"gaps": []}}' ;;
 esac
 """
+DEPENDENCY_FILES = r"lock|package\.json|pyproject|requirements|setup\.(?:py|cfg)|go\.mod|Cargo"
 STEP_SECONDS = 600  # A spoiled commit may loop for ever.
 
 
@@ -151,12 +153,19 @@ class Replay:
                 git(work, "clone", "-q", project["path"], str(clone))
 
     def install(self, sha: str) -> None:
+        """Fills the caches, once for each state of the files that name dependencies."""
         for revision in (f"{sha}^", sha):
+            listing = git(self.ci, "ls-tree", "-r", revision).splitlines()
+            named = "".join(line for line in listing if re.search(DEPENDENCY_FILES, line))
+            mark = self.folder / f"installed-{zlib.crc32(named.encode())}"
+            if mark.exists():
+                continue
             self._check_out(revision)
-            if failure := first_failure(
-                self.ci, self.project["setup"] + self.project.get("warm", [])
-            ):
+            lines = self.project["setup"] + self.project.get("warm", [])
+            if failure := first_failure(self.ci, lines):
                 print(self.project["name"], revision, failure, file=sys.stderr)
+            else:
+                mark.touch()
 
     def judge(self, sha: str, verdicts: Journal, refusals: int) -> None:
         for variant in ("whole", *SPOILS):
