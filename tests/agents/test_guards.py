@@ -26,7 +26,7 @@ def work(ask, project):
     """Calls the agent in a workspace of the project. Gives the names that it left at the top."""
 
     def call(settings=None, **options):
-        with Job(project).open() as workspace:
+        with Job(project).open(for_stranger=not options.get("trusted", True)) as workspace:
             place = {"cwd": workspace.path, "writable": workspace.writable}
             reply = ask("Work", settings, checkout=str(project.path), **place, **options)
             assert reply.failure is None
