@@ -17,7 +17,8 @@ SANDBOX = {"enabled": True, "allowUnsandboxedCommands": False, "failIfUnavailabl
 @pytest.mark.skipif(
     not (shutil.which("bwrap") and shutil.which("socat")), reason="needs bubblewrap and socat"
 )
-def test_check_proves_a_change_inside_the_sandbox_of_claude_code(project, use_agent):
+@pytest.mark.parametrize("folder", [".", "shop"])  # From a subfolder, .git is read-only too.
+def test_check_proves_a_change_inside_the_sandbox_of_claude_code(project, use_agent, folder):
     settings = 'checks = ["python -m unittest"]\n'
     project.commit({"app.py": "def f(): return 1\n", "test_app.py": TEST, "sizeup.toml": settings})
     more = "    def test_two(self): self.assertEqual(app.f(), 2)\n"
@@ -25,5 +26,5 @@ def test_check_proves_a_change_inside_the_sandbox_of_claude_code(project, use_ag
     talk = use_agent("claude").when("Check it", Shell(f"{SIZEUP} check; echo exit=$?"), Say("Ok."))
     chosen = json.dumps({"permissions": {"allow": ["Bash"]}, "sandbox": SANDBOX})
     words = ["claude", "-p", "--settings", chosen]
-    subprocess.run(words, cwd=project.path, input="Check it", text=True, check=True)
+    subprocess.run(words, cwd=project.path / folder, input="Check it", text=True, check=True)
     assert re.findall(r"exit=(\d+)", talk.requests[-1].text) == ["0"], talk.requests[-1].text

@@ -52,7 +52,7 @@ class Lines:
                 cost = f"  {money(event.cost_usd)}" if event.cost_usd is not None else ""
                 self.print(
                     (name(event.stage), "green" if event.ok else "red"),
-                    f"{'ok' if event.ok else 'failed' if event.stage == 'check' else 'stopped'}  ",
+                    f"{'ok' if event.ok else 'stopped' if event.stopped else 'failed'}  ",
                     (f"{duration(event.seconds)}{cost}  ", "dim"),
                     about(event),
                 )

@@ -14,6 +14,7 @@ LONG_SECONDS = 15  # After this the user may have looked away, so the terminal r
 
 _ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _CORRECT = "type a line to correct the agent"
+_CORRECT_OR_FULL = f"{_CORRECT}, or press f to switch to full"
 
 
 @contextmanager
@@ -43,7 +44,7 @@ class _Watcher:
         self._display.show(event)
         if event.kind == "decided" and self._is_listening:
             self._offers_full = self._may_offer_full and event.stage == "quick"
-            self._display.hint(_CORRECT + ", or press f to switch to full" * self._offers_full)
+            self._display.hint(_CORRECT_OR_FULL if self._offers_full else _CORRECT)
         elif event.kind == "started" and event.stage in ("plan", "review") and self._offers_full:
             self._offers_full = False
             self._display.hint(_CORRECT)

@@ -19,7 +19,7 @@ from sizeup.pipeline.controls import Controls, Event
 from sizeup.pipeline.run import Timed
 from sizeup.pipeline.verdict import Facts, verdict
 from sizeup.records import Evidence, Status
-from sizeup.workspace import objects, run_refs
+from sizeup.workspace import objects, run_refs, stand_in
 from sizeup.workspace.git import GitError, Repo, git, resolve
 from sizeup.workspace.run_workspace import Workspace
 from sizeup.workspace.start import Start, starting_point
@@ -57,10 +57,13 @@ def check(
 
     `given` says that the user named the checks for this very change.
     """
-    with copy_of_checkout(repo, settings, "check", controls) as (start, context):
-        context = replace(
-            context, base=_base(repo, start, since), given=given, wants_proof=not given
-        )
+    fork_point = _fork_point(repo, since) if since else None
+    with (
+        stand_in.writable(repo, settings.copy) as repo,
+        copy_of_checkout(repo, settings, "check", controls) as (start, context),
+    ):
+        base = fork_point or start.head or _without_files(repo)
+        context = replace(context, base=base, given=given, wants_proof=not given)
         return _report(repo, context, start)
 
 
@@ -101,14 +104,15 @@ def _reported_step(controls: Controls | None, label: str, about: str) -> Iterato
     tell(msgspec.structs.replace(event, kind="finished", ok=step.ok, seconds=seconds))
 
 
-def _base(repo: Repo, start: Start, ref: str | None) -> str:
-    if ref is None:
-        empty = objects.tree_of(repo.root, None)
-        return start.head or objects.internal_commit(repo.root, empty, None, "No files")
+def _without_files(repo: Repo) -> str:
+    return objects.internal_commit(repo.root, objects.tree_of(repo.root, None), None, "No files")
+
+
+def _fork_point(repo: Repo, ref: str) -> str:
     if not (commit := resolve(repo.root, ref)):
         raise UsageError(f"--base {ref} names no commit.", "Give a branch, such as main.")
     try:
-        return git(repo.root, "merge-base", commit, start.base)
+        return git(repo.root, "merge-base", commit, "HEAD")
     except GitError as error:
         raise UsageError(
             f"{ref} shares no history with this checkout.",

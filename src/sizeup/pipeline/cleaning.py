@@ -26,7 +26,8 @@ def clean(repo: Repo) -> pool.Cleaned:
         with lock:  # The user may have brought it back meanwhile, so it is judged again.
             state = Folder(repo, seen.id).load()
             notes += _free_run(repo, state)
-            freed += [state.id] * state.freed
+            if state.freed:
+                freed.append(state.id)
     for job in sorted(run_refs.owners(repo)):
         if not Folder(repo, job).exists():
             notes += _free_without_folder(repo, job)
@@ -38,8 +39,9 @@ def _free_run(repo: Repo, state: State) -> list[str]:
     """Frees a run if that loses nothing. Returns what to tell the user if it stays."""
     fates, discarded = Fates(repo), state.fate == "discarded"
     if not (discarded or fates.is_committed(state)):
-        uncommitted = fates.of(state) == "applied"
-        return [f"Kept run {state.id}: its work is on no branch of yours yet."] * uncommitted
+        if fates.of(state) == "applied":
+            return [f"Kept run {state.id}: its work is on no branch of yours yet."]
+        return []
     # Discarding drops the run's own work, and not what the user has committed on its branch.
     safe = state.work.head if discarded else lines.saved_tip(repo, state)
     if not run_refs.free(repo, state.id, safe):

@@ -42,6 +42,7 @@ class Event(msgspec.Struct, frozen=True, kw_only=True):
     label: str = ""  # tells apart the calls of one stage
     text: str = ""
     ok: bool = True
+    stopped: bool = False  # it was cut short, so it neither passed nor failed
     seconds: float = 0
     cost_usd: float | None = None
 

@@ -44,7 +44,8 @@ MAX_RECHECKS = 2
 
 _TAKES_CORRECTIONS = ("quick", "plan", "steer")  # These act on every correction so far.
 _JUDGING = ("check", "prove", "review", "quality")  # A correction stops these at once.
-_BUILT = (*_JUDGING, "repair", "deliver", "fix", "finish")  # It then needs a turn of its own.
+# In these the builder has finished, so a correction needs a turn of its own.
+_BUILT = (*_JUDGING, "recipe", "repair", "deliver", "fix", "finish")
 
 # Where an outcome leads: to a phase, or to a function of the state that chooses one.
 Target = Phase | Callable[[State], Phase | Escalation]

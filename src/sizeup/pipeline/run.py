@@ -102,6 +102,7 @@ class Run:
                 label=span.label,
                 text=text,
                 ok=span.ok,
+                stopped=not span.ok and (span.stage != "check" or self.controls.stop.is_set()),
                 seconds=span.seconds,
                 cost_usd=span.cost_usd,
             )
