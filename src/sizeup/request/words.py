@@ -49,6 +49,7 @@ def lowered(text: str) -> list[str]:
     return [piece for word in found for piece in ([word] if word.isascii() else _pieces(word))]
 
 
+@lru_cache(maxsize=50_000)
 def stem(word: str) -> str:
     """The Snowball stem of an English word in lower case."""
     # A Stemmer must not be shared between threads, and takes a microsecond to make.

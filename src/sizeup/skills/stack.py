@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cache
 from itertools import islice
+from operator import add
 from typing import NamedTuple
 
 from sizeup.request import words
@@ -81,9 +82,11 @@ def named(text: str, context: str = "") -> dict[str, tuple[str, ...]]:
     """
     table, said = _table(), words.lowered(text)
     found, at = {}, 0
+    pairs = [*map(add, said, said[1:]), ""]  # as in "react native"
+    if table.by_name.keys().isdisjoint((*said, *pairs)):
+        return {}
     while at < len(said):
-        pair = tuple(said[at : at + 2])
-        written = pair if "".join(pair) in table.by_name else pair[:1]  # as in "react native"
+        written = tuple(said[at : at + (2 if pairs[at] in table.by_name else 1)])
         name = "".join(written)
         if name in table.by_name and (
             name not in table.everyday

@@ -77,7 +77,10 @@ def rank(
     last_id: int,
     weights: Sequence[float],
 ) -> Ranking:
-    """`stored` gives the keys of one skill, and its encoded body."""
+    """Scores every skill, by the steps that this module's summary lists.
+
+    `stored` gives one skill's keys and its encoded body. `skills` is how many there are.
+    """
     fields = [[0.0] * (last_id + 1) for _ in WEIGHTS]
     for terms, scores in zip(asked.fields, fields, strict=False):
         for term in terms.keys() & postings.keys():
@@ -85,9 +88,13 @@ def rank(
             worth = terms[term] * _rarity(len(holders), skills) / (asked.length * MAX_IMPACT)
             for posting in holders:
                 scores[posting >> IMPACT_BITS] += worth * (posting & MAX_IMPACT)
-    a, b, c, d, e, f = weights
+    w_name, w_about, w_lead, w_text, w_pairs, w_body_pairs = weights
     sums = [
-        a * sqrt(name) + b * sqrt(about) + c * sqrt(lead) + d * sqrt(text) + e * sqrt(pairs)
+        w_name * sqrt(name)
+        + w_about * sqrt(about)
+        + w_lead * sqrt(lead)
+        + w_text * sqrt(text)
+        + w_pairs * sqrt(pairs)
         if text
         else 0.0
         for name, about, lead, text, pairs, _ in zip(*fields, strict=True)
@@ -96,17 +103,17 @@ def rank(
     if not best:
         return sums, fields
 
-    skill = {number: stored(number) for number in best}
-    shared = {number: asked.pairs.intersection(_pairs(skill[number][1])) for number in best}
+    texts = {number: stored(number) for number in best}
+    shared = {number: asked.pairs.intersection(_pairs(texts[number][1])) for number in best}
     holding = Counter(pair for pairs in shared.values() for pair in pairs)
     for number, found in shared.items():
         rarity = sum(_rarity(holding[pair], len(best)) for pair in found) / asked.length
         fields[BODY_PHRASES][number] = rarity
-        sums[number] += f * sqrt(rarity)
-    single, keys = asked.fields[TEXT], skill[max(best, key=sums.__getitem__)][0]
+        sums[number] += w_body_pairs * sqrt(rarity)
+    single, keys = asked.fields[TEXT], texts[max(best, key=sums.__getitem__)][0]
     explained = sum(single[term] for term in single.keys() & _singles(keys))
-    trust = sqrt(explained / sum(single.values()))
-    return [total * trust for total in sums], fields
+    coverage = sqrt(explained / sum(single.values()))
+    return [total * coverage for total in sums], fields
 
 
 def ordered(sums: list[float]) -> list[int]:
@@ -155,12 +162,12 @@ def postings_of(
     keys = [key(NAME, term) for term in named] + [key(LEAD, term) for term in lead]
     marks = [posting(MAX_IMPACT / sqrt(len(named) or 1))] * len(named)
     marks += [posting(MAX_IMPACT)] * len(lead)
-    for field, terms, b, usual in (
+    for field, terms, b, usual_length in (
         (DESCRIPTION, _singles(title + summary), 0.6, 40),
         (TEXT, _singles(title + summary + text), 0.75, 900),
         (PHRASES, _pairs(title) + _pairs(summary), 0.5, 40),
     ):
-        half, counts = _K1 * (1 - b + b * len(terms) / usual), Counter(terms)
+        half, counts = _K1 * (1 - b + b * len(terms) / usual_length), Counter(terms)
         by_count = {n: posting(MAX_IMPACT * n / (n + half)) for n in set(counts.values())}
         keys += counts if field == TEXT else [key(field, term) for term in counts]
         marks += map(by_count.__getitem__, counts.values())
@@ -187,6 +194,7 @@ def encode(text: str) -> bytes:
 
 
 def _singles(encoded: bytes) -> list[int]:
+    """Each term as a number."""
     return memoryview(encoded).cast("I").tolist()
 
 
