@@ -233,7 +233,7 @@ def test_node_modules_are_as_a_fresh_clone_would_have_them(tmp_path):
     project = packed(tmp_path, postinstall="cat fix/*.js > node_modules/dep/b.js")
     job = ci("npm ci", "cat node_modules/dep/*.js")
     with bench(project) as b:
-        assert b.run(job) == "2exports.a = 1"
+        assert agent_setup.prepare(b.ws, b.settings, CheckPlan(jobs=(job,)), LIMITS) == []
         b.write({"node_modules/.cache/x": ""})
         assert (b.run(job), b.installed) == ("2exports.a = 1", [])
         b.write({"node_modules/dep/index.js": "edited"})

@@ -1,16 +1,15 @@
 """Installs what the agent needs, before it starts."""
 
-import os
-import tempfile
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 from msgspec.structs import replace
 
-from sizeup import process
-from sizeup.checks import languages
+from sizeup.checks import languages, step_script
+from sizeup.checks.ci import expressions
 from sizeup.checks.ci.job_state import JobState
-from sizeup.checks.installing import Installed, Installer, place_of
+from sizeup.checks.installing import Installer, place_of
 from sizeup.checks.manifests import Tree
 from sizeup.checks.steps import CheckPlan, CiStep, Job
 from sizeup.config.settings import Settings
@@ -34,11 +33,13 @@ def prepare(
     before = workspace.snapshot()
     variables = installer.variables(job)
     state, failed = JobState(job, workspace.path, workspace.scratch_dir), {}
-    for step in filter(state.enabled, job.steps):
-        result = _ensure(installer, workspace, job, *state.prepared(step, variables), limits)
-        state.finished(step, passed=True)  # One package's failure does not hold up the others.
+    for written in filter(state.enabled, job.steps):
+        step, env = state.prepared(written, variables)
+        run = partial(step_script.run, workspace, step, downloads=True, **limits)
+        result = installer.ensure(job, step, env, run)
+        state.finished(written, passed=True)  # A failure does not hold up the others.
         if not result.ok:
-            failed[str(step)] = result.output
+            failed[str(written)] = result.output
             if settings.setup is not None:
                 break
     if workspace.snapshot() != before:  # such as a lock file that an installer rewrote
@@ -60,7 +61,8 @@ def _job(plan: CheckPlan, tree: Tree, settings: Settings) -> Job:
     """One install for each place. Where jobs differ, that of a job with tests is taken."""
     if settings.setup is not None:
         steps = (
-            CiStep(command=line, source="sizeup.toml", role="setup") for line in settings.setup
+            CiStep(command=expressions.escaped(line), source="sizeup.toml", role="setup")
+            for line in settings.setup
         )
         return Job(name="set-up", steps=tuple(steps))
     chosen: dict[tuple[str, str], list[CiStep]] = {}
@@ -85,26 +87,6 @@ def _job(plan: CheckPlan, tree: Tree, settings: Settings) -> Job:
 
 def _seems_to_run_tests(job: Job) -> bool:
     return any("test" in step.command for step in job.steps if step.role == "check")
-
-
-def _ensure(
-    installer: Installer,
-    workspace: Workspace,
-    job: Job,
-    step: CiStep,
-    env: dict[str, str],
-    limits: Mapping[str, Any],
-) -> Installed:
-    def run(variables: dict[str, str]) -> process.Exit:
-        if not os.path.isdir(os.path.join(workspace.path, step.folder)):
-            return process.Exit(1, f"There is no folder {step.folder}.", "exit", 0)
-        with tempfile.NamedTemporaryFile("w", dir=workspace.scratch_dir) as script:
-            script.write(step.command)
-            script.flush()
-            command = [word.replace("{0}", script.name) for word in step.shell]
-            return workspace.run(command, variables, step.folder, downloads=True, **limits)
-
-    return installer.ensure(job, step, env, run)
 
 
 def _failure(step: str, output: str, settings: Settings, limits: Mapping[str, Any]) -> str:

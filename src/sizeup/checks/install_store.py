@@ -38,7 +38,7 @@ class Install(msgspec.Struct, frozen=True, kw_only=True):
     # Where the user's packages stood in for a download: the run, and what the user is told.
     only_for_run: str | None = None
     note: str | None = None
-    used: float = 0
+    used: float = 0  # when a job last began or ended with it
 
 
 class _Record(msgspec.Struct, frozen=True):
@@ -77,6 +77,11 @@ class Store:
     def contents(self, key: str) -> int:
         return _contents(self._root, self._tools_dir, key, self.installs[key])
 
+    def was_written_since(self, key: str, moment: float) -> bool:
+        places = [self.home(key), *map(self._at, self.installs[key].outputs)]
+        files = (status for place in places for _, status in installed_files.walk(place))
+        return any(status.st_mtime > moment for status in files)
+
     def clear(self, key: str) -> None:
         """Removes all that an install made."""
         if install := self.installs.get(key):
@@ -97,6 +102,7 @@ class Store:
     def keep_for_agent(self, keys: Collection[str]) -> None:
         for key in list(self.installs):
             self.update(key, for_agent=key in keys)
+        self.put_back_for_agent()
 
     def put_back_for_agent(self) -> None:
         keys = [key for key, install in self.installs.items() if install.for_agent]

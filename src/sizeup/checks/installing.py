@@ -180,7 +180,7 @@ class Installer:
             if store.contents(key) == last.contents:
                 self._repeat_if_source_changed(unit)
                 return
-            if unit.steps and not _installs_while_checking(unit):
+            if last.for_agent and store.was_written_since(key, last.used):
                 self._tell(
                     "Installed packages had been edited. No commit holds such an edit, so they "
                     "were installed again."
@@ -371,11 +371,6 @@ def _is_from_ci(step: CiStep) -> bool:
     return bool(re.search(r"\.ya?ml\b", step.source)) and not re.search(
         r"pre-commit-config|[Tt]askfile", step.source
     )
-
-
-def _installs_while_checking(unit: _Unit) -> bool:
-    steps = (step for _, site in unit.sites for step in site.job.steps)
-    return any(step.role == "check" and languages.may_download(step.command) for step in steps)
 
 
 def _failed(ended: process.Exit) -> bool:

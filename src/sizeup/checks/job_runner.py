@@ -14,7 +14,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from sizeup import errors, process
-from sizeup.checks import languages, reads, report_files, report_requests, step_output
+from sizeup.checks import languages, reads, report_files, report_requests, step_output, step_script
 from sizeup.checks.ci.job_state import JobState
 from sizeup.checks.context import Context, Progress
 from sizeup.checks.installing import Installer
@@ -82,7 +82,7 @@ class JobRunner:
                 continue
             step, env = state.prepared(written, tools)
             if step.role == "setup":
-                result = self._set_up(installer, job, step, env, folder)
+                result = self._set_up(installer, job, step, env)
             else:
                 with self._shown(step) as progress:
                     result = self._check(step, env, folder, reports)
@@ -96,13 +96,15 @@ class JobRunner:
         return results
 
     def _set_up(
-        self, installer: Installer, job: Job, step: CiStep, env: dict[str, str], folder: str
+        self, installer: Installer, job: Job, step: CiStep, env: dict[str, str]
     ) -> StepResult:
         exit_codes = []
 
         def run(env: dict[str, str]) -> process.Exit:
             with self._shown(step) as progress:
-                done = self._start(step, env, folder, downloads=True, **self._setup_limits)
+                done = step_script.run(
+                    self.workspace, step, env, downloads=True, **self._setup_limits
+                )
                 progress.ok = not done.code
             exit_codes.append(done.code)
             return done
@@ -126,7 +128,9 @@ class JobRunner:
         limits["any_host"] = languages.needs_any_host(step.command)
         printed, git_dir = step_output.Printed(), self.workspace.git_dir
         with reads.watch(tree.root, [*reads.folders_of(tree.files), git_dir]) as seen:
-            done = self._start(asking, env | variables, folder, on_text=printed.add, **limits)
+            done = step_script.run(
+                self.workspace, asking, env | variables, on_text=printed.add, **limits
+            )
         result = self._read(step, printed, done.code if done.ended == "exit" else 1)
         if reported := report_files.read(tree, step.folder, report_folder, began):
             result = replace(result, tests=reported, found_no_tests=False)
@@ -145,20 +149,6 @@ class JobRunner:
             opened=frozenset(seen.opened & self._files) if seen.complete else None,
             used_git=f"{git_dir}/index" in seen.opened,
         )
-
-    def _start(
-        self, step: CiStep, env: dict[str, str], folder: str, **options: Any
-    ) -> process.Exit:
-        if not os.path.isdir(os.path.join(self.workspace.path, step.folder)):
-            return process.Exit(1, f"There is no folder {step.folder}.", "exit", 0)
-        handle, script = tempfile.mkstemp(dir=folder)
-        with open(handle, "wb") as file:
-            file.write(os.fsencode(f"{step.command}\n"))
-        shell = [word.replace("{0}", script) for word in step.shell]
-        os.makedirs(os.path.dirname(self.log), exist_ok=True)
-        with open(self.log, "ab") as log:
-            log.write(os.fsencode(f"$ {step}\n"))
-        return self.workspace.run(shell, env, step.folder, **options)
 
     def _read(self, step: CiStep, printed: step_output.Printed, exit_code: int) -> StepResult:
         result = step_output.read(

@@ -9,8 +9,9 @@ from sizeup import record_files
 from sizeup.workspace import objects
 from sizeup.workspace.git import GitError, Repo, git
 
+_NAME = "[A-Za-z0-9_][A-Za-z0-9_.@-]*"
 # Both ../lib and os.path.join("..", "lib").
-_MENTION = r"""\.\.["']?[/,][ "']*[A-Za-z0-9_][A-Za-z0-9_.@-]*"""
+_MENTION = rf"""\.\.["']?[/,][ "']*{_NAME}"""
 _MOST_PATHS = 500  # that git is given by name
 
 
@@ -40,7 +41,10 @@ def link(repo: Repo, commit: str, root: str) -> list[str]:
 
 
 def _mentioned(repo: Repo, commit: str) -> tuple[str, ...]:
-    """Each name that follows `..` in a file. Only the files that have changed are read again."""
+    """Each name that follows `..`, or the path above the checkout, in a file.
+
+    Only the files that have changed are read again.
+    """
     record = repo.state("sibling-names.json")
     known = record_files.load(record, _Mentions) or _Mentions()
     if known.commit == commit:
@@ -50,8 +54,10 @@ def _mentioned(repo: Repo, commit: str) -> tuple[str, ...]:
     except GitError:  # That commit has been pruned.
         changed = []
     only = [f":(literal){path}" for path in changed] if len(changed) <= _MOST_PATHS else []
+    above = re.sub(r"[][\\.*+?(){}|^$]", r"\\\g<0>", os.path.dirname(repo.checkout).rstrip("/"))
+    patterns = ("-e", _MENTION, "-e", f"{above}/{_NAME}") if above else ("-e", _MENTION)
     try:
-        found = git(repo.root, "grep", "-IohE", "--no-color", "-e", _MENTION, commit, "--", *only)
+        found = git(repo.root, "grep", "-IohE", "--no-color", *patterns, commit, "--", *only)
     except GitError:  # Nothing matches.
         found = ""
     names = {name.rstrip(".") for name in re.findall(r"(?m)[\w.@-]+$", found)}

@@ -137,9 +137,12 @@ def test_an_indexs_login_is_hidden_until_the_user_admits_it(project, home):
 def test_only_the_sibling_folders_that_the_project_names_can_be_read(project, tmp_path):
     Project(tmp_path).write({"lib/a.txt": "a", "lib/.env": "KEY=1", "data/b": "b", "other/c": "c"})
     project.commit({"Makefile": "L = ../lib\n", "conftest.py": 'D = os.path.join("..", "data")\n'})
+    project.commit({"uv.toml": f"find-links = ['{tmp_path}/wheels']"})
+    Project(tmp_path).write({"wheels/w": "w"})
     with Job(project).open() as ws:
         inside(ws).write({"new.py": "# ../other\n"})
         assert output(ws, "cat ../lib/a.txt ../data/b ../lib/.env ../other/c 2>&-; :") == "ab"
+        assert output(ws, f"cat {tmp_path}/wheels/w") == "w"
         ws.run("echo changed > ../lib/a.txt", timeout=60)
     assert (tmp_path / "lib/a.txt").read_text() == "a"
     with Job(project, "r2").open(for_stranger=True) as ws:
