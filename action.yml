@@ -72,23 +72,15 @@ runs:
       name: Set up a sandbox
       if: runner.os == 'Linux' && steps.read.outputs.run == 'true'
       shell: bash
-      working-directory: ${{ runner.temp }} # away from the project's .npmrc
-      env:
-        SRT: "@anthropic-ai/sandbox-runtime@0.0.78"
       run: |
         as_root() { if [ "$(id -u)" = 0 ]; then "$@"; else sudo -n "$@"; fi; }
-        if ! { command -v bwrap && command -v socat && command -v rg; } >/dev/null; then
-          { as_root apt-get update -qq && as_root apt-get install -y -qq bubblewrap socat ripgrep; } ||
-            echo "::warning::Could not install bubblewrap, socat and ripgrep."
+        if ! { command -v bwrap && command -v socat; } >/dev/null; then
+          { as_root apt-get update -qq && as_root apt-get install -y -qq bubblewrap socat; } ||
+            echo "::warning::Could not install bubblewrap and socat."
         fi
         rule=kernel.apparmor_restrict_unprivileged_userns
         if [ "$RUNNER_ENVIRONMENT" = github-hosted ] && [ "$(sysctl -n $rule 2>/dev/null)" = 1 ]; then
           as_root sysctl -qw $rule=0
-        fi
-        if npm install --silent --ignore-scripts --global --prefix "$RUNNER_TEMP/sizeup/srt" "$SRT"; then
-          echo "$RUNNER_TEMP/sizeup/srt/bin" >> "$GITHUB_PATH"
-        else
-          echo "::warning::Could not install srt, so a stranger's commands get no package index."
         fi
 
     - id: run

@@ -43,7 +43,7 @@ class Runner:
         output.write_text("")
         env = {
             key: re.sub(r"\$\{\{ (\S+) }}", lambda found: self.values[found[1]], value)
-            for key, value in step["env"].items()
+            for key, value in step.get("env", {}).items()
         }
         env |= {
             "RUNNER_TEMP": str(self.temp),
@@ -185,8 +185,7 @@ def test_sizeup_is_installed_from_the_actions_own_folder(runner):
 
 @pytest.mark.parametrize("machine", ["github-hosted", "self-hosted"])
 def test_a_sandbox_is_set_up_and_only_githubs_machines_are_loosened(runner, monkeypatch, machine):
-    for name in ("sudo", "npm"):
-        runner.program(f"bin/{name}", f'echo {name} "$@"')
+    runner.program("bin/sudo", 'echo sudo "$@"')
     for name, answer in {"sysctl": 1, "id": 1001}.items():
         runner.program(f"bin/{name}", f"echo {answer}")
     (runner.temp / "bin/bash").symlink_to(shutil.which("bash"))
@@ -194,11 +193,8 @@ def test_a_sandbox_is_set_up_and_only_githubs_machines_are_loosened(runner, monk
     monkeypatch.setenv("RUNNER_ENVIRONMENT", machine)
     runner.values["steps.read.outputs.run"] = "true"
     assert runner.step("sandbox") == 0, runner.log
-    assert "apt-get install -y -qq bubblewrap socat ripgrep" in runner.log
+    assert "apt-get install -y -qq bubblewrap socat" in runner.log
     assert ("restrict_unprivileged_userns=0" in runner.log) == (machine == "github-hosted")
-    pins = json.loads((TOP / "tests/programs/package.json").read_text())["dependencies"]
-    assert f"sandbox-runtime@{pins['@anthropic-ai/sandbox-runtime']}" in runner.log
-    assert (runner.temp / "path").read_text() == f"{runner.temp}/sizeup/srt/bin\n"
 
 
 def test_no_expression_enters_a_shell_line_and_the_agents_step_has_no_token():

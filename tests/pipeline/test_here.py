@@ -35,3 +35,11 @@ def test_a_resume_in_a_copy_of_the_project_leaves_the_original_alone(
     assert copy.json("resume")["files"] == ["shop/a.py", "shop/cart.py"]
     assert copy.read("shop/cart.py") == FIXED["shop/cart.py"]
     assert project.git("log", "--format=%s") == "Start"
+
+
+def test_the_agent_and_the_checks_see_ignored_files_and_sibling_folders(run, project, script):
+    project.commit({".gitignore": "local/\n*.cfg\n", "show.sh": "cat local/* *.cfg ../lib/x\n"})
+    project.write({"local/a[1]": "1", "mine.cfg": "2", "../lib/x": "3"})
+    script.on("build", shell="sh show.sh > seen.txt")
+    run("--here", "--quick", "--check", 'test "$(sh show.sh)" = "$(cat seen.txt)"')
+    assert project.read("seen.txt") == "123"

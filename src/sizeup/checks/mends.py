@@ -1,8 +1,10 @@
 """Finds out when a failure is the workspace's fault, and remembers what put it right."""
 
+import glob
 import os
 import re
 from collections.abc import Iterable
+from itertools import accumulate, chain
 from typing import Literal
 
 import msgspec
@@ -15,6 +17,7 @@ from sizeup.workspace.git import Repo, git
 from sizeup.workspace.objects import a_few, entries
 from sizeup.workspace.run_workspace import Workspace
 
+_MOST_BYTES, _MOST_FILES = 100 * 2**20, 10_000  # of one ignored file or folder
 _ENVIRONMENT_FILES = (".env", ".env.local", ".env.test", ".env.test.local")
 
 
@@ -43,7 +46,30 @@ def remember(
 
 
 def missing_files(workspace: Workspace, output: str) -> list[str]:
-    """What git ignores in the checkout that a failing step may want. A folder ends in a slash."""
+    """What git ignores in the checkout that a failing step may want."""
+    return [path for path in _ignored_in_checkout(workspace) if _is_wanted(path, output)]
+
+
+def bring_ignored_files(workspace: Workspace) -> None:
+    """Copies in all that the user would have in their checkout, but installs, builds and dumps."""
+    checkout, paths = workspace.repo.root, _ignored_in_checkout(workspace)
+    large = [path for path in paths if _is_large(f"{checkout}/{path}")]
+    workspace.bring([glob.escape(path) for path in paths if path not in large])
+    if large:
+        workspace.notes.append(
+            f"The run does not see {a_few(large)}, which git ignores and which is large. "
+            "To copy that in, list it in .worktreeinclude."
+        )
+
+
+def _is_large(path: str) -> bool:
+    inside = (f"{folder}/{name}" for folder, _, names in os.walk(path) for name in names)
+    sizes = accumulate(os.lstat(file).st_size for file in chain([path], inside))
+    return any(size > _MOST_BYTES or count > _MOST_FILES for count, size in enumerate(sizes))
+
+
+def _ignored_in_checkout(workspace: Workspace) -> list[str]:
+    """Those that the workspace lacks. A folder ends in a slash."""
     checkout, others = workspace.repo.root, ("ls-files", "-z", "--others", "--ignored")
     ignored = entries(git(checkout, *others, "--directory", "--exclude-standard"))
     litter = artifacts.excluding(artifacts.patterns(checkout))
@@ -54,7 +80,6 @@ def missing_files(workspace: Workspace, output: str) -> list[str]:
         if path not in unwanted and not os.path.lexists(f"{workspace.path}/{path}")
         # The user's build is of other code, so a copy of it would hide the change.
         if not artifacts.build_holding(checkout, path)
-        if _is_wanted(path, output)
     ]
 
 

@@ -8,8 +8,11 @@ from sizeup.checks.manifests import Tree
 from sizeup.checks.steps import CheckPlan, CiStep, Job, NotRun
 from sizeup.config import Settings
 from sizeup.doctor.agent_findings import Finding, State, missing_program
+from sizeup.errors import SizeupError
 from sizeup.text import head
 from sizeup.workspace.git import Repo, resolve
+from sizeup.workspace.machine import services
+from sizeup.workspace.service_records import Service
 
 _WIDTH = 100  # of a command, as it is shown
 
@@ -36,12 +39,22 @@ def _set_up(plan: CheckPlan, tree: Tree, settings: Settings) -> Iterator[Finding
         # A run makes a virtual environment for these, and that provides `python` and `pip`.
         provided = step.command.startswith(("python", "pip"))
         yield _command("set-up", step, needs_program=not provided)
-    for service in (service for job in plan.jobs for service in job.services):
-        yield Finding("set-up", f"the service {service.name} ({service.image})")
+    wanted = (service for job in plan.jobs for service in job.services)
+    yield from map(_service, services.with_configured(wanted, settings))
     if names := dict.fromkeys(_shown(one.step.partition("@")[0]) for one in plan.provided):
         yield Finding("set-up", f"needs no command here: {', '.join(names)}")
     elif not running:
         yield Finding("set-up", "none")
+
+
+def _service(service: Service) -> Finding:
+    if service.start:
+        return Finding("set-up", f"the service {service.name}: {_shown(service.start)}")
+    try:
+        program = services.database_for(service)[1]
+    except SizeupError as error:
+        return Finding("set-up", error.cause, error.remedy, "note")
+    return Finding("set-up", f"the service {service.name} ({service.image}), from {program}")
 
 
 def _check(step: CiStep, job: Job) -> Finding:

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, TypeVar
 
-from sizeup.checks import preparing
+from sizeup.checks import mends, preparing
 from sizeup.checks.context import Context
 from sizeup.checks.preparing import Briefing
 from sizeup.checks.second_workspace import SecondWorkspace
@@ -121,6 +121,8 @@ class Run:
         if not self._workspace:
             self._workspace = self._open(self.state.work.head)
             self.state.work.branch = self._workspace.branch
+            if self.state.options.here:
+                mends.bring_ignored_files(self._workspace)
             self.prepare(self._workspace)
         return self._workspace
 

@@ -18,6 +18,7 @@ from sizeup.pipeline import runner
 from sizeup.pipeline.controls import Options
 from sizeup.request import Request
 from sizeup.workspace.machine import sandbox_tool
+from tests.support.programs import BIN, require_tools
 from tests.support.repos import Project
 from tests.support.workspaces import Job, hook, inside
 
@@ -123,6 +124,17 @@ def test_the_user_can_do_without_the_sandbox_on_their_own_requests_alone(project
     for for_stranger, expected in [(False, ALL), (True, ["own server"])]:
         with job.open(for_stranger=for_stranger) as ws:
             assert could(ws.run("python probe.py", timeout=60).output) == [expected]
+
+
+def test_srt_confines_where_there_is_no_bubblewrap(project, probe, monkeypatch):
+    require_tools("node", "socat", "rg")
+    monkeypatch.setattr(sandbox_tool, "find", lambda: sandbox_tool.Tool("srt", str(BIN / "srt")))
+    project.commit({"probe.py": probe})
+    with Job(project).open() as ws:
+        assert could(ws.run("python probe.py && touch ~/made", timeout=60).output) == [
+            ["own server"]
+        ]
+        assert ws.confined and not ws.has_own_ports
 
 
 def test_a_command_keeps_its_folder_its_input_and_its_exit_code(project):
