@@ -12,6 +12,7 @@ import msgspec
 from sizeup import locks, process
 from sizeup.config import Settings
 from sizeup.history import runs, store
+from sizeup.history.learned import all_records
 from sizeup.learning import house_rules, outcome_call, outcome_jobs, skill_records, skill_states
 from sizeup.learning.run_facts import RunFacts
 from sizeup.workspace.git import Repo
@@ -41,8 +42,14 @@ def _teaches_about_skills(db: sqlite3.Connection, facts: RunFacts) -> bool:
         went_wrong
         or outcome_call.is_on_probation(db, skill)
         or skill_records.verdict_count(db, skill) < ENOUGH_VERDICTS
+        or _is_suspect(db, skill)
         for skill in outcome_call.skills_to_judge(db, facts.run_id)
     )
+
+
+def _is_suspect(db: sqlite3.Connection, skill: str) -> bool:
+    """Whether it has harmed more than helped. Runs that pass unjudged would keep it in use."""
+    return any(record.harmed > record.helped for record in all_records(db, skill))
 
 
 def record_revision(repo: Repo, earlier_id: str, revision_id: str) -> None:
