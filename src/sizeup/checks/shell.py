@@ -9,6 +9,8 @@ from functools import lru_cache
 
 Words = tuple[str, ...]
 
+MAX_WORD = 300  # bytes. No judgement rests on what comes later in a word.
+
 _EXPRESSION = re.compile(r"\$\{\{.*?\}\}", re.S)  # of GitHub's, which is no part of the shell
 
 
@@ -25,7 +27,7 @@ def commands(script: str) -> tuple[Words, ...]:
         node = waiting.pop()
         if node.type == "command" and (name := node.child_by_field_name("name")):
             parts = [name, *node.children_by_field_name("argument")]
-            written = (source[part.start_byte : part.end_byte] for part in parts)
+            written = (source[part.start_byte : part.end_byte][:MAX_WORD] for part in parts)
             found.append(tuple(_unquoted(word.decode(errors="replace")) for word in written))
         waiting += reversed(node.named_children)
     return tuple(found)
@@ -37,6 +39,8 @@ def program(words: Sequence[str]) -> str:
 
 
 def _unquoted(word: str) -> str:
+    if not re.search(r"""['"\\]""", word):
+        return word
     try:
         return " ".join(shlex.split(word))
     except ValueError:  # Bash has kinds of quotes that POSIX lacks.

@@ -109,6 +109,11 @@ def test_tests_run_without_the_secrets_that_they_are_offered():
     assert test.reaches_out and "the secret KEY" in test.doubt and not lint.reaches_out
 
 
+def test_a_step_that_does_its_work_beside_sudo_goes_to_a_recipe():
+    [step] = plan_of(ci("sudo apt-get install libfoo && ./configure && make")).unsettled
+    assert "changes the system" in step.reason
+
+
 def test_a_database_that_compose_starts_becomes_a_service():
     compose = "services: {db: {image: 'postgres:16', ports: ['5432:5432']}, mail: {image: mailpit}}"
     plan = plan_of(ci("docker compose up -d db mail", "pytest") | {"compose.yml": compose})
@@ -125,9 +130,12 @@ def test_a_database_that_compose_starts_becomes_a_service():
         {"Makefile": "test:\n\t./go.sh\n", "go.sh": "./run\ngit push\n"},
         {"Makefile": "test:\n\tif ./run; then npm publish; fi\n"},
         ci("mvn -B clean install"),
+        ci("echo registry=x > ~/.npmrc && ./t"),
+        ci("rm -rf $HOME/.cache /opt/tools && ./t"),
+        ci("npm config set package-lock false && ./t"),
     ],
 )
-def test_a_task_that_may_publish_runs_whole_but_only_in_a_sandbox(files):
+def test_a_task_that_may_act_outside_the_project_runs_whole_but_only_in_a_sandbox(files):
     assert [step.reaches_out for step in steps_of(plan_of(files)) if step.role == "check"] == [True]
 
 

@@ -19,7 +19,7 @@ _MERGE_REQUEST = {
     "CI_COMMIT_REF_NAME": "a-change",
 }
 _TOKEN = re.compile(r"""\$\{?(\w+)\}?|"([^"]*)"|'([^']*)'""")
-_MATCH = re.compile(r"\S+\s*[=!]~\s*(?:/(?:\\.|[^/\\])*/\w*|\$\w+)")
+_MATCH = re.compile(r"\$\{?\w+\}?\s*[=!]~\s*(?:/(?:\\.|[^/\\])*/\w*|\$\w+)")
 
 
 class When(NamedTuple):

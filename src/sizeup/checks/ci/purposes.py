@@ -51,7 +51,7 @@ _LEFT_OUT = {
     ),
     DOWNLOADS: r"(?:curl|wget|git clone) (?:.* )?https?://(?!localhost|127\.|0\.0\.0\.0)\S*",
 }
-_ONLY_PRETENDS = re.compile(r" (?:--dry-run|--no-run|--snapshot|--dry)(?![\w-]|=false)")
+_ONLY_PRETENDS = re.compile(r" (?:--dry-run|--no-run|--snapshot|--dry|--check)(?![\w-]|=false)")
 # What only starts the command after it.
 _LAUNCHER = re.compile(
     r"(?:(?:uv|poetry|pipenv|pdm|hatch|pipx|pixi) run|uvx|npx|bunx|(?:npm|pnpm|yarn|bundle) exec"
@@ -63,6 +63,13 @@ _OUTWARD = re.compile(
     r"|(?<![\w./-])(?:curl|wget|ssh|scp|sftp|rsync|gh|aws|gcloud|gsutil|az|kubectl|helm|terraform"
     r"|twine|sudo|docker|docker-compose|podman|vercel|netlify|wrangler|codecov|coveralls)(?![\w./-])"
     r"|git config --(?:global|system)|mvnw? .*\binstall\b|(?:cargo|make) install|ToMavenLocal"
+    r"|(?:npm|yarn|pnpm|pip|bundle|composer|go) (?:config set|env -w)|poetry config|--global|--user"
+    r"|(?:npm|pnpm) (?:i|install|add|link) (?:.* )?-g\b"
+)
+# CI's machine is thrown away, so its steps feel free to write anywhere.
+_OUTSIDE_PATH = re.compile(
+    r"(?:>|\b(?:rm|cp|mv|ln|tee|chmod|chown|sed)\b[^\n;&|]*\s)\s*[\"']?"
+    r"(?:~|\$\{?HOME\b|\.\./\.\.|/(?:etc|usr|opt|var|home|root|srv)\b)"
 )
 _PLUMBING = word_set(
     "echo printf cat ls pwd cd env printenv export set mkdir cp mv rm ln touch chmod sed tee true "
@@ -102,7 +109,9 @@ def obstacle(script: str) -> Obstacle | None:
             others.append(line)
     if not reasons:
         return None
-    return Obstacle(min(reasons, key=list(_LEFT_OUT).index), any(map(looks_like_check, others)))
+    first = min(reasons, key=list(_LEFT_OUT).index)
+    # Beside a push or an upload, other commands mostly serve it. Beside apt they are the work.
+    return Obstacle(first, any(map(may_check if first == SYSTEM else looks_like_check, others)))
 
 
 def _reason(line: str) -> str | None:
@@ -120,7 +129,8 @@ def _reason(line: str) -> str | None:
 def may_reach_out(script: str) -> bool:
     """Whether any word suggests that a script acts beyond its folder. This errs towards yes."""
     lines = (" ".join(words) for words in shell.commands(script) if words[0] not in _PLUMBING)
-    return any(_OUTWARD.search(re.sub(r"\S*test[_/]\S*", "", line)) for line in lines)
+    outward = any(_OUTWARD.search(re.sub(r"\S*test[_/]\S*", "", line)) for line in lines)
+    return outward or bool(_OUTSIDE_PATH.search(script))
 
 
 def may_check(script: str) -> bool:
