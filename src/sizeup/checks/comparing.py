@@ -43,6 +43,8 @@ def compare(before: StepResult | None, after: StepResult, moved: Mapping[str, st
         return _compare_tests(before, after, moved)
     if before.failures:  # It no longer gets as far as the tests.
         return Comparison.WORSE
+    if not (before.has_findings or after.has_findings or after.did_not_load):
+        return Comparison.UNCLEAR  # A crash may be worded differently each time.
     known: Counter[str] = Counter()
     for line, times in before.complaints.items():
         known[line] += times

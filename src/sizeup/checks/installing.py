@@ -28,7 +28,7 @@ from sizeup.workspace.run_workspace import Workspace
 RunStep = Callable[[dict[str, str]], process.Exit]
 
 # How installers say that a connection failed. An index that answers "no" is another matter.
-_NO_INDEX = re.compile(
+NO_INDEX = re.compile(
     r"\bE(?:NOTFOUND|AI_AGAIN|NETUNREACH|NOTCACHED|CONNREFUSED|CONNRESET|TIMEDOUT)\b"
     r"|(?i:after connection broken|error sending request|network connectivity is disabled"
     r"|all attempts to connect|could not resolve host|connection (?:refused|reset|aborted))"
@@ -300,7 +300,7 @@ class Installer:
         with store.making(key):
             if not has_tool and not any(one.borrow(site, step) for one, site in lenders):
                 ended, seen = self._watched(unit, lambda: run(env))
-                offline = _failed(ended) and _NO_INDEX.search(ended.output)
+                offline = _failed(ended) and NO_INDEX.search(ended.output)
                 # A stranger's installer may have planted links for us to write through.
                 if offline and not self._workspace.for_stranger:
                     stood_in = any(

@@ -40,6 +40,7 @@ class JobRunner:
     stop: threading.Event
     label: str | None = None  # for lines of progress; None shows none
     timeout: float | None = None  # for each check, if less than the setting
+    on_result: Callable[[int, StepResult], None] = lambda place, result: None
     fresh_files: bool = True  # False spares the builds, and may hide some reads
 
     def run(
@@ -90,6 +91,7 @@ class JobRunner:
             if self.stop.is_set():
                 break
             results[place] = result
+            self.on_result(place, result)
             state.finished(written, result.passed or (not step.may_fail and excuse(place, result)))
         installer.finish()
         self.workspace.notes += [n for n in installer.notes if n not in self.workspace.notes]

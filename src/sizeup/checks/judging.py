@@ -10,6 +10,7 @@ import msgspec
 from sizeup.checks import code_changes, comparing, mends
 from sizeup.checks.comparing import Comparison
 from sizeup.checks.context import Context
+from sizeup.checks.installing import NO_INDEX
 from sizeup.checks.results import StepResult
 from sizeup.checks.second_workspace import SecondWorkspace
 from sizeup.checks.steps import CiStep, Job
@@ -100,7 +101,7 @@ class Judge:
         if step.may_fail:
             return JudgedStep(job, place, result, Standing.MAY_FAIL)
         is_new = str(step) in self._new_steps
-        before = None if is_new else self._second.base(job).steps.get(place)
+        before = None if is_new else self._second.base_step(job, place)
         if cause := self._why_it_cannot_run(before, result):
             return JudgedStep(job, place, result, Standing.CANNOT_RUN, cause=cause)
         if result.found_no_tests and (before is None or before.found_no_tests):
@@ -112,8 +113,12 @@ class Judge:
     def _why_it_cannot_run(self, before: StepResult | None, result: StepResult) -> str:
         if result.could_not_start and (before is None or before.could_not_start):
             return f"Its program is not installed ({last_line(result.output)})."
-        if before and before.withheld and not (before.ran_tests or result.ran_tests):
+        if not before or before.passed or before.ran_tests or result.ran_tests:
+            return ""
+        if before.withheld and result.withheld:
             return result.withheld
+        if NO_INDEX.search(before.output) and NO_INDEX.search(result.output):
+            return "It needs a server that is out of reach, such as a package index."
         return ""
 
     def _compared(self, judged: JudgedStep, before: StepResult) -> JudgedStep:

@@ -193,8 +193,8 @@ class Round:
             found.not_run += job_choice.left_out(passed_over, "Its condition does not hold.")
 
     def _stand_ins(self, found: RoundResult) -> list[Job]:
-        """Where CI's test runner is not installed, the ecosystem's usual one is tried."""
-        missing = [one for one in found.steps if one.result.could_not_start]
+        """Where CI's test runner cannot run here, the ecosystem's usual one is tried."""
+        missing = [one for one in found.steps if one.standing is Standing.CANNOT_RUN]
         if found.failed or found.ran_tests or not (missing and self._choice.plan.from_ci):
             return []
         tried = {str(one.step) for one in found.steps}

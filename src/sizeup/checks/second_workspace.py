@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 import msgspec
 
@@ -19,7 +19,7 @@ from sizeup.checks import known_results, mends
 from sizeup.checks.context import Context, EitherEvent
 from sizeup.checks.job_runner import JobRunner
 from sizeup.checks.known_results import KnownResults
-from sizeup.checks.results import JobResult
+from sizeup.checks.results import JobResult, StepResult
 from sizeup.checks.steps import Job
 from sizeup.workspace import objects
 from sizeup.workspace.run_workspace import Workspace
@@ -44,6 +44,11 @@ class _Task:
     stop: threading.Event
     future: Future[JobResult] = field(init=False)
     began: float | None = None
+    passes: dict[int, StepResult] = field(default_factory=dict)  # the steps that have passed so far
+
+    def note(self, place: int, result: StepResult) -> None:
+        if result.passed:
+            self.passes[place] = result
 
 
 class SecondWorkspace:
@@ -75,17 +80,16 @@ class SecondWorkspace:
 
     @contextmanager
     def serving(self, caller: Context) -> Iterator[None]:
-        """Wraps a round of checks. What it started and no longer needs is stopped afterwards."""
+        """Wraps a round of checks. Its experiments end with it, and work on the base goes on."""
         self._caller = caller
         try:
             yield
         finally:
             self.drop_experiments()
-            self.drop_base(even_if_under_way=True)
 
     def look_at_base(self, look: Callable[[Workspace], T]) -> T:
         """Calls `look` with a workspace that holds the base."""
-        return self._wait(self._thread.submit(lambda: look(self._holding(self._context.base))))
+        return self._result(self._thread.submit(lambda: look(self._holding(self._context.base))))
 
     def known_base(self, job: Job) -> JobResult | None:
         return self.known.get(self.base_tree, job)
@@ -112,15 +116,30 @@ class SecondWorkspace:
         if known and known_results.is_fresh(known):
             return known
         with self._caller.step("before the change", job.name) as progress:
-            result = self._wait(self._base_task(job).future)
+            result = self._result(self._base_task(job).future)
             progress.ok = result.passed
         return result
 
-    def drop_base(self, *, even_if_under_way: bool) -> None:
+    def base_step(self, job: Job, place: int) -> StepResult | None:
+        """One step's result on the base. If it passes, the rest of the job is not waited for."""
+        task = self._on_base.get(job.name)
+        if task and task.job == job and place in task.passes:
+            return task.passes[place]
+        known = self.known_base(job)
+        if not self.works_ahead or (known and known_results.is_fresh(known)):
+            return self.base(job).steps.get(place)
+        with self._caller.step("before the change", str(job.steps[place])) as progress:
+            task = self._base_task(job)
+            self._wait(task.future, unless=lambda: place in task.passes)
+            result = task.passes.get(place) or task.future.result().steps.get(place)
+            progress.ok = bool(result and result.passed)
+        return result
+
+    def drop_base(self) -> None:
         """Frees the machine of work on the base that may never be needed."""
         for task in self._on_base.values():
             under_way = task.began and time.monotonic() - task.began > WORTH_FINISHING_SECONDS
-            if not task.future.done() and (even_if_under_way or not under_way):
+            if not (task.future.done() or under_way):
                 task.stop.set()
 
     def result_of(self, job: Job, experiment: Experiment, timeout: float | None) -> JobResult:
@@ -129,17 +148,20 @@ class SecondWorkspace:
             job, lambda task: self._run_experiment(job, experiment, timeout, task.stop)
         )
         self._experiments[experiment] = task
-        return self._wait(task.future)
+        return self._result(task.future)
 
     def drop_experiments(self) -> None:
         for task in self._experiments.values():
             task.stop.set()
         self._experiments = {}
 
-    def _wait(self, future: Future[T]) -> T:
-        while not wait([future], _POLL_SECONDS).done:
+    def _wait(self, future: Future[T], unless: Callable[[], bool] = lambda: False) -> None:
+        while not (unless() or wait([future], _POLL_SECONDS).done):
             if self._caller.stop.is_set():
                 raise errors.interrupted()
+
+    def _result(self, future: Future[T]) -> T:
+        self._wait(future)
         return future.result()
 
     def _base_task(self, job: Job, not_before: float = 0) -> _Task:
@@ -193,23 +215,24 @@ class SecondWorkspace:
             if known and known_results.is_fresh(known):
                 return known
             task.began = time.monotonic()
-            result = self._run_and_mend(job, task.stop)
+            result = self._run_and_mend(job, task)
             with suppress(OSError):  # On a full disk, the result is still of use to this run.
                 self.known.put(self.base_tree, job, result)
             return result
 
-    def _run_and_mend(self, job: Job, stop: threading.Event) -> JobResult:
+    def _run_and_mend(self, job: Job, task: _Task) -> JobResult:
         """Runs the job on the base. Where it fails, finds out whether the fault is ours."""
         context, repo = self._context, self._first.repo
 
-        def run(reports: bool) -> JobResult:
+        def run(reports: bool, **watcher: Any) -> JobResult:
             workspace = self._holding(context.base)
-            runner = JobRunner(context, workspace, context.base, context.log("base"), stop)
+            log = context.log("base")
+            runner = JobRunner(context, workspace, context.base, log, task.stop, **watcher)
             result = runner.run(job, excuse=lambda *_: True, reports=reports)
             return msgspec.structs.replace(result, written=tuple(workspace.changes(context.base)))
 
         reports = mends.load(repo).allows_reports(job)
-        result = run(reports)
+        result = run(reports, on_result=task.note)
         if missing := self._bring_missing_files(result):
             without, result = result, run(reports)
             if mends.improved_steps(without, result):

@@ -126,7 +126,7 @@ class _Verification:
             if pinning.early_failure and may_end_early and not round_is_over.wait(max(0, patience)):
                 end_early.set()
 
-        second.drop_base(even_if_under_way=False)
+        second.drop_base()
         if not (context.wants_proof and second.works_ahead and experiments.changed_tests):
             yield round_is_over
             return
