@@ -21,6 +21,7 @@ package managers set to work from their caches.
 """
 
 import argparse
+import fcntl
 import json
 import re
 import shlex
@@ -311,13 +312,17 @@ def main() -> None:
     work = args.work.resolve()
     work.mkdir(parents=True, exist_ok=True)
     verdicts, results = Journal(work / "verdicts.jsonl"), Journal(work / args.results)
-    for project, sha in in_turns(projects, args.commits):
-        if args.stage == "install":
-            Replay(project, work).install(sha)
-        elif args.stage == "judge":
-            Replay(project, work).judge(sha, verdicts, args.refusals)
-        elif args.stage == "run" and verdicts.rows(sha=sha):
-            Replay(project, work).run(sha, verdicts, results, args.sizeup)
+    for project, sha in in_turns(projects, args.commits) if args.stage != "report" else ():
+        # Several runs of this program may share the work, but never one project's clones.
+        with (work / f"{project['name']}.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            replay = Replay(project, work)
+            if args.stage == "install":
+                replay.install(sha)
+            elif args.stage == "judge":
+                replay.judge(sha, verdicts, args.refusals)
+            elif verdicts.rows(sha=sha):
+                replay.run(sha, verdicts, results, args.sizeup)
     if args.stage in ("run", "report"):
         names = {project["name"] for project in projects}
         print(
