@@ -30,9 +30,10 @@ def set_up(context: Context, workspace: Workspace, memory: Memory) -> list[str]:
     """Installs what the agent needs, and offers it the project's services. Returns notes."""
     memory.recall_recipe(context, workspace.repo)
     mends.bring_needed_files(workspace, trusted=context.trusted)
-    plan = job_choice.for_files(context, workspace, memory.recipe)
-    limits = context.limits(context.log("set-up"))
-    notes = agent_setup.prepare(workspace, context.settings, plan, limits)
+    with workspace.left_alone():
+        plan = job_choice.for_files(context, workspace, memory.recipe)
+        limits = context.limits(context.log("set-up"))
+        notes = agent_setup.prepare(workspace, context.settings, plan, limits)
     workspace.offer_services([service for job in plan.jobs for service in job.services])
     return notes
 

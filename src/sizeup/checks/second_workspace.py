@@ -181,6 +181,7 @@ class SecondWorkspace:
     def _holding(self, commit: str) -> Workspace:
         if not self._workspace:
             self._workspace = self._opened.enter_context(self._context.scratch("checks", commit))
+            self._opened.enter_context(self._workspace.left_alone())
         else:
             self._workspace.switch_to(commit)
         if self._context.trusted:

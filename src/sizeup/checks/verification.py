@@ -47,6 +47,13 @@ def run_checks(
     context: Context, workspace: Workspace, memory: Memory, second: SecondWorkspace | None = None
 ) -> Checked:
     """Checks a snapshot of the workspace. `second` is given if it has been working on the base."""
+    with workspace.left_alone():
+        return _run_checks(context, workspace, memory, second)
+
+
+def _run_checks(
+    context: Context, workspace: Workspace, memory: Memory, second: SecondWorkspace | None
+) -> Checked:
     memory.rounds += 1
     ignored = tuple(workspace.put_aside_ignored())
     work = workspace.snapshot()

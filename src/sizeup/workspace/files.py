@@ -9,6 +9,7 @@ import shutil
 import stat
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 
 from sizeup.workspace import artifacts, objects, run_refs
 from sizeup.workspace.git import GitError, Repo
@@ -90,6 +91,14 @@ def remove(path: str) -> None:
         shutil.rmtree(path)
 
 
+@dataclass
+class _Scan:
+    """What has been seen of the files since they were last written."""
+
+    dirty: list[str] | None = None
+    tree: str | None = None
+
+
 class Files:
     """`path` as the git directory of `repo` sees it. No git directory inside `path` is used."""
 
@@ -103,6 +112,7 @@ class Files:
         self.settings: list[str] = []  # git's options, for every call
         self.env: Mapping[str, str] = {}  # and its variables
         self._writers: list[None] = []
+        self._scan: _Scan | None = None  # None outside `remembering`
         self.held_back: list[str] = []  # what the last `dirty` found, but kept out
         self.others: list[str] = []  # all that it found untracked; a folder ends in a slash
         self.repo = repo
@@ -126,7 +136,25 @@ class Files:
         try:
             yield
         finally:
+            self.forget()
             self._writers.pop()
+
+    @contextmanager
+    def remembering(self) -> Iterator[None]:
+        """Meanwhile the files are scanned again only after `writing` or `forget`."""
+        was_remembering, self._scan = self._scan is not None, self._scan or _Scan()
+        try:
+            yield
+        finally:
+            if not was_remembering:
+                self._scan = None
+
+    def forget(self) -> None:
+        if self._scan:
+            self._scan = _Scan()
+
+    def _last_scan(self) -> _Scan:
+        return _Scan() if self._writers or not self._scan else self._scan
 
     @property
     def is_being_written(self) -> bool:
@@ -141,6 +169,12 @@ class Files:
 
     def dirty(self) -> list[str]:
         """The paths that differ from the index, and that a commit would hold."""
+        scan = self._last_scan()
+        if scan.dirty is None:
+            scan.dirty = self._find_dirty()
+        return list(scan.dirty)
+
+    def _find_dirty(self) -> list[str]:
         rows = entries(self.git("ls-files", "-z", "-t", "--modified", "--others", "--directory"))
         paths, new = [row[2:] for row in rows if row[0] != "?"], []
         # An agent's sandbox hides a file by mounting /dev/null over it, which is no edit.
@@ -192,8 +226,13 @@ class Files:
 
     def tree(self, dirty: Collection[str] | None = None) -> str:
         """The index's tree with the present state of `dirty`, or of all that is."""
-        with self.scratch() as index:
-            return self.stage(index, sorted(self.dirty() if dirty is None else dirty))
+        paths, scan = sorted(self.dirty() if dirty is None else dirty), self._last_scan()
+        if paths != scan.dirty:
+            scan = _Scan()
+        if scan.tree is None:
+            with self.scratch() as index:
+                scan.tree = self.stage(index, paths)
+        return scan.tree
 
     def track(self, commit: str, *, check_out: bool = False, since: str | None = None) -> None:
         """Makes `commit` what the files are compared with.
@@ -230,6 +269,7 @@ class Files:
 
     def take_out(self, path: str) -> None:
         """Removes `path`, and the folders that held nothing else. No link is followed."""
+        self.forget()
         if reaches(self.path, path := path.rstrip("/")):
             remove(f"{self.path}/{path}")
             with suppress(OSError):
@@ -238,6 +278,7 @@ class Files:
 
     def adopt(self, index: str) -> None:
         """Puts a copy of `index` in place at once, so that a reader never sees half of it."""
+        self.forget()
         copy_index(index, f"{self.index}.new")
         os.replace(f"{self.index}.new", self.index)
 

@@ -81,6 +81,7 @@ class Slot:
         record_files.save(f"{self.folder}/record.json", self.record)
 
     def _read_record(self) -> None:
+        self.files.forget()
         self.files.left_out = {*self.record.outputs, *self.record.copied}
         self.files.copied = self.record.copied
         self.files.settings = self._git_options(self.repo, self._config)

@@ -176,13 +176,18 @@ class Workspace:
         """Wraps a round. Without ports of its own, a workspace waits until no other is in one."""
         return self._machine.turn_at_the_ports(stop)
 
-    def job(self, services: Sequence[Service] = ()) -> AbstractContextManager[None]:
+    @contextmanager
+    def job(self, services: Sequence[Service] = ()) -> Iterator[None]:
         """Wraps one job's commands, which get these servers, empty, and a fresh /tmp.
 
         What one command leaves running is there for the next, and is ended with the job. On
         entry, this raises if a server cannot start.
         """
-        return self._machine.job(services)
+        try:
+            with self._machine.job(services):
+                yield
+        finally:  # A server may have written after the last command.
+            self._work.files.forget()
 
     def offer_services(self, services: Sequence[Service]) -> None:
         """Gives these servers to the agent, and to the commands that are part of no job."""
@@ -199,6 +204,13 @@ class Workspace:
                 self.changes(self._start.base)
             )
         return self.for_stranger and self._has_held_work
+
+    def left_alone(self) -> AbstractContextManager[None]:
+        """Wraps work during which only this class and its commands write the files.
+
+        That spares a scan of every file for each question about them.
+        """
+        return self._work.files.remembering()
 
     def changes(self, since: str, snapshot: str | None = None) -> list[str]:
         """The paths that differ from the commit `since`, committed or not.

@@ -22,11 +22,12 @@ MAX_REWORDINGS = 2
 def deliver(run: Run) -> Result:
     """Commits the work, and says whether a commit hook refused it or changed it."""
     state = run.state
-    if found := escalation.outgrown(run):
-        return found
-    run.keep()
     try:
-        commit_or_fold(run, state.work.message)
+        with run.workspace.left_alone():
+            if found := escalation.outgrown(run):
+                return found
+            run.keep()
+            commit_or_fold(run, state.work.message)
     except CommitRefused as refusal:
         repairable = state.verification.may_repair and not state.account.gave_up
         if not (repairable and objects_to_files(refusal, state.work.files)):
