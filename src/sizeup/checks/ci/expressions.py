@@ -20,7 +20,8 @@ _TOKEN = re.compile(
     r"\s*('(?:[^']|'')*'|[=!<>]=|&&|\|\||[A-Za-z_][\w-]*"
     r"|0x[0-9a-fA-F]+|-?\d+(?:\.\d+)?(?:[eE][+-]?\d+)?|\S)"
 )
-_EMBEDDED = re.compile(r"\$\{\{((?:'[^']*+'|[^'}]|\}(?!\}))*+)\}\}")
+# An atomic group, since Python before 3.11.5 gets a possessive repeat of a group wrong.
+_EMBEDDED = re.compile(r"\$\{\{((?>(?:'[^']*+'|[^'}]|\}(?!\}))*))\}\}")
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _LEVELS = (("||",), ("&&",), ("==", "!="), tuple(_ORDERS))  # from the loosest to the tightest
 _LITERALS = {"true": True, "false": False, "null": None}
