@@ -94,7 +94,7 @@ def job(tree: Tree, calls: Iterable[Collection[str]], skipped: Collection[str]) 
     has_own = any(repo["repo"] == "local" for repo, _ in chosen)
     steps = (
         *(languages.setup_steps(tree) if has_own else ()),
-        CiStep(command="python -m pip install pre-commit", source=PRE_COMMIT, role="setup"),
+        CiStep(command="pip install pre-commit", source=PRE_COMMIT, role="setup"),
         CiStep(
             command=_COMMAND,
             source=PRE_COMMIT,
