@@ -21,6 +21,10 @@ def read(output, exit_code=1, command="check", folder=""):
             "test_a (m.T.test_a) ... FAIL\ntest_b (m.T.test_b) ... ok\nFAIL: test_a (m.T.test_a)",
             {"test_a (m.T.test_a)": "failed", "test_b (m.T.test_b)": "passed"},
         ),
+        (
+            "p/a test:  FAIL  x.test.ts > adds\n@s/b:test: ✔ adds (1.0ms)",
+            {"p/a::x.test.ts > adds": "failed", "@s/b::adds": "passed"},
+        ),
         ("not ok 1 - a\nok 2 - b # SKIP", {"a": "failed", "b": "skipped"}),
         (
             "--- PASS: TestA (0.00s)\nok  \tm/one\t0.1s\n--- FAIL: TestA (0s)\nFAIL\tm/two\t0.1s",

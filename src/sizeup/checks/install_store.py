@@ -35,8 +35,8 @@ class Install(msgspec.Struct, frozen=True, kw_only=True):
     contents: int = 0  # a digest of the outputs, and of the folder outside the files
     parked: bool = False
     for_agent: bool = False  # it is in place whenever no job is running
-    # Where the user's packages stood in for a download: the run, and what the user is told.
-    only_for_run: str | None = None
+    # Where the user's packages stood in for a download: when to try it again, and what to say.
+    expires: float | None = None
     note: str | None = None
     used: float = 0  # when a job last began or ended with it
 

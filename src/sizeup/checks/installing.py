@@ -8,6 +8,7 @@ import hashlib
 import os
 import re
 import shutil
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -27,6 +28,7 @@ from sizeup.workspace.run_workspace import Workspace
 
 RunStep = Callable[[dict[str, str]], process.Exit]
 
+_STAND_IN_SECONDS = 3600  # until an index that could not be reached is tried again
 # How installers say that a connection failed. An index that answers "no" is another matter.
 NO_INDEX = re.compile(
     r"\bE(?:NOTFOUND|AI_AGAIN|NETUNREACH|NOTCACHED|CONNREFUSED|CONNRESET|TIMEDOUT)\b"
@@ -85,7 +87,7 @@ class Installer:
     def _look(self) -> None:
         """Reads the workspace afresh: the agent, or another Installer, may have been at work."""
         workspace = self._workspace
-        self._store, self._run_id = Store(workspace), workspace.slot.record.run
+        self._store = Store(workspace)
         self._tree = Tree(workspace.path, workspace.files)
         self._checkout = Tree(workspace.repo.checkout)
         beside = [] if workspace.for_stranger else siblings.named_by(self._tree, self._checkout)
@@ -221,7 +223,7 @@ class Installer:
         return bool((stop := self._limits.get("stop")) and stop.is_set())
 
     def _is_current(self, unit: _Unit, install: Install) -> bool:
-        in_time = install.only_for_run in (None, self._run_id)
+        in_time = install.expires is None or time.time() < install.expires
         return in_time and install.inputs == self._inputs(unit, install)[0]
 
     def _inputs(self, unit: _Unit, install: Install) -> tuple[str, str]:
@@ -326,7 +328,7 @@ class Installer:
                 f"`{one_line(str(step), 60)}` could not reach its package index, so copies of "
                 "your own packages were used."
             )
-            store.update(key, only_for_run=self._run_id, note=note)
+            store.update(key, expires=time.time() + _STAND_IN_SECONDS, note=note)
         if earlier.inputs:  # An earlier step may have failed, and been allowed to.
             self._record_inputs(unit)
         return Installed(True)

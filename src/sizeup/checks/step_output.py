@@ -116,14 +116,18 @@ def _named_tests(lines: list[str], folder: str, files: Collection[str]) -> _Name
     found: list[tuple[str, Outcome]] = []
     other_lines, place, unclosed = [], "", 0
     chatter = re.compile("|".join(filter(None, (s.chatter for s in languages.SUITE_STYLES))))
+    prefix = re.compile("|".join(filter(None, (s.prefix for s in languages.SUITE_STYLES))))
     for line in filterfalse(chatter.match, lines):
-        match = pattern.match(line)
+        package = prefix.match(line)
+        match = pattern.match(line[package.end() :] if package else line)
         meaning = meanings[match.lastindex - 1] if match and match.lastindex else None
         if meaning != "passed":
             other_lines.append(line)
         if not (match and match.lastindex and meaning):
             continue
         name = _from_top(match[match.lastindex], folder, files)
+        if package:
+            name = f"{package[package.lastindex or 0]}::{name}"
         if meaning == "heading":
             place = name
         elif meaning == "closing":

@@ -244,7 +244,11 @@ _SUITE = SuiteStyle(
         ),
         "passed": (rf"\s*(?:[✔✓]|\(pass\)) (?!built in|\d+ modules)(.+?){_TIME}",),
     },
-    stopped_early=r'^ +\d+\) "\w+ \w+" hook',
+    prefix=r"([\w@./-]+)[ :]test[\w:-]*: ",  # pnpm and Turborepo
+    stopped_early=(
+        r'^ +\d+\) "\w+ \w+" hook'
+        r"|ERR_PNPM_RECURSIVE_RUN_FIRST_FAIL|^ *ERROR +run failed: command +exited"
+    ),
     did_not_load=(
         r"Test suite failed to run|Failed Suites \d|Exception during run|MODULE_NOT_FOUND"
         r"|does not provide an export named|error TS\d+"

@@ -31,6 +31,7 @@ class SuiteStyle(NamedTuple):
 
     # In a runner's output. The one group of each pattern is a test's name, or a file's.
     lines: Mapping[Outcome, tuple[str, ...]] = {}
+    prefix: str = ""  # what a runner of many packages puts before a line; it names the package
     heading: str = ""  # names the file whose tests follow
     closing: str = ""  # names the package whose tests came before
     chatter: str = ""  # a line that only our request for a report brings; it has no group
