@@ -180,7 +180,7 @@ def test_the_library_has_the_same_verbs(project, first):
 
 
 def test_an_earlier_runs_check_is_no_word_on_a_revision(project, first):
-    assert "No check sees" in project.json("revise", MORE, code=4)["message"]
+    assert "No check covers" in project.json("revise", MORE, code=4)["message"]
 
 
 def test_what_a_run_left_open_reaches_its_revision_and_a_review(project, script, run):

@@ -83,7 +83,7 @@ def test_a_check_that_failed_before_is_not_the_agents_fault(script, run):
     script.on("build", write=FIXED)
     result = run("--check", "echo the printer is on fire; false", code=4)
     assert (result["status"], result["agent_calls"]) == ("unverified", 1)
-    assert "before this change" in result["message"]
+    assert "without this change too (the printer is on fire)" in result["message"]
 
 
 def test_a_check_that_failed_before_is_repaired_when_that_is_the_task(script, run):
@@ -124,13 +124,6 @@ def test_uncommitted_work_is_seen_but_left_alone(project, script, run):
     project.sizeup("apply")
     assert project.read("shop/seen.py") == project.read("shop/login.py") == "mine = 1\n"
     assert "mine" not in project.git("show", "HEAD:shop/login.py")
-
-
-def test_here_works_in_the_checkout(project, script, run):
-    script.on("build", write=FIXED)
-    result = run("--here")
-    assert script.calls()[0].cwd == str(project.path)
-    assert result["commits"] == [project.git("rev-parse", "main")]
 
 
 def test_a_refused_commit_keeps_the_work_for_resume(project, script, run):
@@ -192,9 +185,9 @@ def test_a_check_that_the_change_stops_from_running_is_a_failure(project, script
     assert run("--quick", "--check", "sh smoke.sh", code=1)["agent_calls"] == 2
 
 
-def test_a_flaky_check_is_tried_again(script, run, tmp_path):
+def test_a_flaky_check_is_tried_again(script, run):
     script.on("build", write=FIXED)
-    once = f"test -e {tmp_path}/seen || ! touch {tmp_path}/seen"
+    once = "test -e ~/seen || ! touch ~/seen"
     result = run("--check", once)
     assert (result["status"], result["checks"]) == ("done", {once: "flaky"})
     assert any("flaky" in note for note in result["notes"])

@@ -19,13 +19,16 @@ _AGENT = (
     ".cursorrules", "opencode.json", "sizeup.toml", "CLAUDE.md", "AGENTS.md", "GEMINI.md",
     ".github/copilot-instructions.md",
 )  # fmt: skip
-# A file with such a name counts as a check's settings if a check opened it.
-_SETTINGS_NAME = re.compile(
+_RUNS_CHECKS = re.compile(
+    r"(?i)(?:gnu)?(?:make|just|rake|task|nox)file(?:\.\w+)?|conftest\.py|(?:pytest|tox)\.ini"
+    r"|(?:run[-_]?)?(?:check|test|lint|verify)s?\.(?:ba)?sh|(?:jest|vitest)\.(?:config|setup)\.\w+"
+)
+# A file with such a name counts as a check's settings only if a check opened it.
+_MAY_BE_SETTINGS = re.compile(
     r"(?i)\..+|.+\.(?:toml|ini|cfg|conf|mk|cmake|neon|dist|gradle|kts|props|\w+proj|config\.\w+)"
     r"|[\w.-]*(?:config|rc)(?:\.\w+)?\.jsonc?|(?:package|composer|biome|deno|turbo|nx)\.jsonc?"
-    r"|(?:gnu)?(?:make|just|rake|task|nox)file(?:\.\w+)?|conftest\.py|setup\.py|pylintrc"
-    r"|cmakelists\.txt|(?:pom|checkstyle|phpunit|phpcs|psalm)\.xml|.*[._-]?baseline\.\w+"
-    r"|(?:jest|vitest)\.setup\.\w+|setuptests\.\w+|(?:run[-_]?)?(?:check|test|lint|verify)s?\.sh"
+    r"|setup\.py|pylintrc|cmakelists\.txt|(?:pom|checkstyle|phpunit|phpcs|psalm)\.xml"
+    r"|.*baseline\.(?:json|xml|txt)|setuptests\.\w+"
 )
 
 
@@ -82,6 +85,7 @@ def _keeps_its_tests(before: File, after: File) -> bool:
 
 def _is_setting(file: File, was_read: Callable[[str], bool]) -> bool:
     name = os.path.basename(file.path)
-    is_sample = file.role == "test" and not file.is_program
-    named = not is_sample and bool(_SETTINGS_NAME.fullmatch(name))
-    return named and (file.new is None or was_read(file.path))
+    if file.role == "test" and not file.is_program:  # a sample for tests to read
+        return False
+    was_used = file.new is None or was_read(file.path)
+    return bool(_RUNS_CHECKS.fullmatch(name) or (was_used and _MAY_BE_SETTINGS.fullmatch(name)))
