@@ -103,6 +103,10 @@ USUAL = {
         {"composer.json": '{"require-dev": {"phpunit/phpunit": "*"}}'},
         ["composer install --no-interaction --no-progress; vendor/bin/phpunit"],
     ),
+    "an umbrella in elixir": (
+        {"mix.exs": "", "mix.lock": "", "apps/a/mix.exs": ""},
+        ["mix deps.get; mix test"],
+    ),
     "dotnet": (
         {"A.csproj": "", "A.sln": "", "src/B/B.csproj": ""},
         ["dotnet build A.sln; dotnet test A.sln --no-build"],

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from functools import lru_cache
 
 from sizeup.checks import shell
-from sizeup.checks.languages import cmake, dotnet, go, jvm, node, php, python, ruby, rust
+from sizeup.checks.languages import cmake, dotnet, elixir, go, jvm, node, php, python, ruby, rust
 from sizeup.checks.languages.language import Language, Package
 from sizeup.checks.languages.suite_style import SuiteStyle
 from sizeup.checks.manifests import Tree, holds, join, upwards
@@ -15,7 +15,7 @@ from sizeup.text import word_set
 
 LANGUAGES = {
     module.LANGUAGE.name: module.LANGUAGE
-    for module in (python, node, go, rust, jvm, cmake, ruby, php, dotnet)
+    for module in (python, node, go, rust, jvm, cmake, ruby, php, dotnet, elixir)
 }
 SUITE_STYLES = [language.suite for language in LANGUAGES.values()]
 
