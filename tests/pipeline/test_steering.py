@@ -118,6 +118,11 @@ def test_what_is_changed_by_hand_becomes_a_checked_revision(project, script, fir
     assert "by hand since\n\n- shop/a.py" in script.calls()[-1].prompt
 
 
+def test_prose_that_is_edited_by_hand_needs_no_review(project, first):
+    opened = json.loads(project.sizeup("open", "--json", "--", "echo More >> README.md").stdout)
+    assert (opened["evidence"], opened["agent_calls"]) == ("prose", 0)
+
+
 def test_an_edit_that_breaks_a_check_is_not_done(project, first):
     opened = opened_with(project, "echo BAD > shop/a.py", NOT_BAD, code=1)
     assert opened["checks"] == {NOT_BAD: "failed"}

@@ -23,6 +23,7 @@ COLOURS = {
     "paused": "yellow",
 }
 _FILES_SHOWN = 12
+_VERBS = ("try", "open", "discard")
 
 
 def finish(result: RunResult, args: Namespace) -> int:
@@ -110,4 +111,5 @@ def _other_commands(result: RunResult, place: str) -> list[str]:
     revise = f'sizeup revise --run {result.id}{place} "..."'
     if not (result.branch or "").startswith("sizeup/"):  # it is in the checkout already
         return [revise]
-    return [f"sizeup try {result.id}{place}", revise, f"sizeup discard {result.id}{place}"]
+    try_it, open_it, discard = (f"sizeup {verb} {result.id}{place}" for verb in _VERBS)
+    return [try_it, open_it, revise, discard]

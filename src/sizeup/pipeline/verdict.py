@@ -111,6 +111,8 @@ def _evidence(facts: Facts, assessed: tuple[Assessed, ...]) -> Evidence:
 
 def requirements_of(state: State) -> tuple[Requirement, ...]:
     """Where no model has listed any, the whole request is one requirement."""
+    if state.work.hand_edits and not state.requirements:
+        return (_the_change_itself(state.verification.proof),)
     return tuple(state.requirements) or (Requirement(state.request.title),)
 
 
