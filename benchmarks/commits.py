@@ -71,7 +71,8 @@ build)
 esac
 """
 DEPENDENCY_FILES = r"lock|package\.json|pyproject|requirements|setup\.(?:py|cfg)|go\.mod|Cargo"
-STEP_SECONDS = 600  # A spoiled commit may loop for ever.
+STEP_SECONDS = 600
+TIMED_OUT = 124  # the exit code of `timeout`
 
 
 def git(folder: Path, *args: str) -> str:
@@ -79,14 +80,18 @@ def git(folder: Path, *args: str) -> str:
     return subprocess.run(command, check=True, capture_output=True, text=True).stdout.strip()
 
 
-def first_failure(folder: Path, lines: list[str]) -> Row | None:
+def first_failure(folder: Path, lines: list[str], seconds: float = STEP_SECONDS) -> Row | None:
     for line in lines:
-        argv = ["timeout", str(STEP_SECONDS), "env", "CI=true", "bash", "-ec", line]
+        argv = ["timeout", str(seconds), "env", "CI=true", "bash", "-ec", line]
         done = subprocess.run(
             argv, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, errors="replace"
         )
         if done.returncode:
-            return {"line": line, "output": (done.stdout + done.stderr)[-600:]}
+            return {
+                "line": line,
+                "code": done.returncode,
+                "output": (done.stdout + done.stderr)[-600:],
+            }
     return None
 
 
@@ -177,7 +182,11 @@ class Replay:
                     continue
                 patch = f"--output={self._patch(sha, variant)}"
                 git(self.ci, "diff", "--binary", "--ignore-submodules", patch, f"{sha}^")
-                verdicts.add(about | self._run_ci())
+                whole = verdicts.rows(sha=sha, variant="whole")
+                verdict = self._run_ci(10 + 3 * whole[0]["ci_seconds"] if whole else STEP_SECONDS)
+                if whole and (verdict["ci_failed"] or {}).get("code") == TIMED_OUT:
+                    continue  # It loops for ever, which says nothing about the choice of checks.
+                verdicts.add(about | verdict)
             refused = [row["variant"] for row in verdicts.rows(sha=sha) if row["ci_failed"]]
             if "whole" in refused or len(refused) >= refusals:
                 return
@@ -211,14 +220,14 @@ class Replay:
         git(self.ci, "checkout", "-qf", "--detach", revision)
         git(self.ci, "clean", "-qffdx")
 
-    def _run_ci(self) -> Row:
+    def _run_ci(self, seconds: float = STEP_SECONDS) -> Row:
         """One pass of CI on the files as they are, which are committed first, as in CI."""
         git(self.ci, "commit", "-qa", "--allow-empty", "--no-verify", "-m", "For CI")
         started = time.monotonic()
         failure = first_failure(self.ci, self.project["setup"])
         installed = time.monotonic()
         return {
-            "ci_failed": failure or first_failure(self.ci, self.project["ci"]),
+            "ci_failed": failure or first_failure(self.ci, self.project["ci"], seconds),
             "setup_seconds": round(installed - started, 2),
             "ci_seconds": round(time.monotonic() - installed, 2),
         }
