@@ -40,7 +40,7 @@ def doubts(
     files: Sequence[File],
     moved: Mapping[str, str],
     plan_files: Collection[str],
-    was_read: Callable[[str], bool],
+    was_read: Callable[[File], bool],
 ) -> list[str]:
     """A sentence for each kind of edit that a review must look at.
 
@@ -83,9 +83,10 @@ def _keeps_its_tests(before: File, after: File) -> bool:
     return bool(before.style and defined_tests.only_adds_tests(before.style, old, new))
 
 
-def _is_setting(file: File, was_read: Callable[[str], bool]) -> bool:
+def _is_setting(file: File, was_read: Callable[[File], bool]) -> bool:
     name = os.path.basename(file.path)
     if file.role == "test" and not file.is_program:  # a sample for tests to read
         return False
-    was_used = file.new is None or was_read(file.path)
-    return bool(_RUNS_CHECKS.fullmatch(name) or (was_used and _MAY_BE_SETTINGS.fullmatch(name)))
+    if _RUNS_CHECKS.fullmatch(name):
+        return True
+    return bool(_MAY_BE_SETTINGS.fullmatch(name)) and was_read(file)

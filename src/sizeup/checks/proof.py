@@ -124,8 +124,10 @@ class Prover:
         self._notes.append(sentence)
 
     def _doubt_edits_and_flakes(self) -> None:
-        def was_read(path: str) -> bool:
-            return any(one.result.may_have_read(path) for one in self._checked.steps)
+        def was_read(file: File) -> bool:
+            if file.new is None:  # Nothing can open it now, so it may have been.
+                return not self._context.given
+            return any(one.result.may_have_read(file.path) for one in self._checked.steps)
 
         context = self._context
         moved = code_changes.moves(self._experiments.root, context.base, self._checked.work)
