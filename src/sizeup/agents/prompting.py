@@ -34,6 +34,8 @@ def compose(call: Call, *, with_schema: bool, with_images: bool = True, guidance
         parts.insert(0, guidance)
     elif call.prompt.lstrip().startswith(("/", "-", "!", "$", "#!")):
         parts.insert(0, wording("opening"))  # or the program takes it for one of its commands
+    if call.host and not (call.conversation or call.plain) and (services := call.host.services()):
+        parts.append(wording("services", services="; ".join(services)))
     if with_images and call.images:
         parts.append(wording("images", paths="\n".join(call.images)))
     if with_schema and call.schema and not (call.converses or call.plain):

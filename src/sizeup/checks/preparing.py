@@ -34,8 +34,17 @@ def set_up(context: Context, workspace: Workspace, memory: Memory) -> list[str]:
         plan = job_choice.for_files(context, workspace, memory.recipe)
         limits = context.limits(context.log("set-up"))
         notes = agent_setup.prepare(workspace, context.settings, plan, limits)
-    workspace.offer_services([service for job in plan.jobs for service in job.services])
+    for job in reversed(plan.jobs):
+        if job.services or context.settings.services:
+            workspace.offer_services(job.services, _variables_of_checks(job))
     return notes
+
+
+def _variables_of_checks(job: Job) -> dict[str, str]:
+    """Those that CI gives to the checks of a job, as far as they are known before it runs."""
+    checks = (step for step in job.steps if step.role == "check")
+    given = job.env | {name: text for step in checks for name, text in step.env.items()}
+    return {name: text for name, text in given.items() if "${{" not in text}
 
 
 def start_base(

@@ -189,9 +189,9 @@ class Workspace:
         finally:  # A server may have written after the last command.
             self._work.files.forget()
 
-    def offer_services(self, services: Sequence[Service]) -> None:
-        """Gives these servers to the agent, and to the commands that are part of no job."""
-        self._machine.offer_services(services)
+    def offer_services(self, services: Sequence[Service], env: Mapping[str, str] = {}) -> None:
+        """Gives these servers, and the variables that lead to them, to all that is not a job."""
+        self._machine.offer_services(services, env)
 
     def withheld(self, output: str) -> str | None:
         """What was kept from the command that just failed with `output`, and how to admit it."""

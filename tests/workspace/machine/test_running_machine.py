@@ -172,6 +172,7 @@ def test_what_the_users_variables_name_can_be_read(project, home, monkeypatch):
         ("touch /usr/shop-output", '["write:/usr"]'),
         ("set -u; echo $STRIPE_KEY", '["env:STRIPE_KEY"]'),
         ("echo Cannot connect to the Docker daemon", '["docker"]'),
+        ("echo GET /home: not found", None),
         ("cat {home}/data/absent missing.txt; echo $UNKNOWN_NAME is required", None),
     ],
 )

@@ -141,7 +141,7 @@ def test_an_agent_gets_from_a_check_what_sizeup_does(
     with socket.create_server(("127.0.0.1", 0)) as users:
         port = users.getsockname()[1]
         lines = [
-            f"redis-cli -p {port} incr visits",
+            "redis-cli -p $REDIS_PORT incr visits",
             f"redis-cli -p {port} echo {'x' * 90_000} | wc -c",
         ]
         if has_home := agent != "command" or for_stranger:
@@ -151,9 +151,9 @@ def test_an_agent_gets_from_a_check_what_sizeup_does(
         line = "sh check.sh > said 2>&1"
         job = Job(project, agent_cmd=line) if agent == "command" else Job(project)
         if agent != "command":
-            use_agent(agent).when("", Shell(line))
+            use_agent(agent).when(f"Redis on localhost:{port}", Shell(line))
         with job.open(for_stranger=for_stranger) as ws:
-            ws.offer_services([installed("redis", port)])
+            ws.offer_services([installed("redis", port)], {"REDIS_PORT": str(port)})
             given = {"checkout": str(project.path), "trusted": not for_stranger, "timeout": 120}
             given |= {"host": ws.agent_host, "writable": ws.writable}
             call = Call(stage="build", prompt="Check", cwd=ws.path, access="write", **given)

@@ -18,6 +18,7 @@ from sizeup.workspace.machine import port_bridge, user_home, variables
 from sizeup.workspace.machine.allowances import allowances
 from sizeup.workspace.machine.bubblewrap import listening_ports, script_command
 from sizeup.workspace.machine.confinement import Confinement, Started
+from sizeup.workspace.machine.databases import kind_of
 from sizeup.workspace.machine.running_machine import Command, Life, Machine, as_words
 
 # What an agent's own sandbox sets for each command.
@@ -66,6 +67,17 @@ class AgentHost:
         whole = confinement.inherited | confinement.home.variables(confinement.inherited, given)
         return {k: v for k, v in whole.items() if k in given or os.environ.get(k) != v}
 
+    def services(self) -> list[str]:
+        """A few words on each service that the agent's commands can use."""
+        machine, described = self._machine, []
+        for service in machine.all_services() if machine.has_services else ():
+            if kind := kind_of(service.image):
+                login = "".join(f", {name}={value}" for name, value in service.env.items())
+                described.append(f"{kind.title} on localhost:{kind(service).port}{login}")
+            elif service.start:
+                described.append(f"{service.name} (`{service.start}`)")
+        return described
+
     def hidden_variables(self, given: Mapping[str, str]) -> list[str]:
         """The user's variables that checks do not get either."""
         passed = self._machine.environment(given, self._machine.root)
@@ -88,6 +100,9 @@ class AgentHost:
         with self._writing(), machine.shared_with_agent(), ExitStack() as turn:
             confinement, place = machine.confinement, Started()
             life = machine.life_with_services(workspace_env) if machine.has_services else None
+            if not has_sandbox:  # The program itself gets these, so they must not steer it.
+                ci = self._ci_variables()
+                env = {**env, **{k: v for k, v in ci if variables.names_database(k, v)}}
             if has_sandbox:
                 self._bridge(life)
                 argv[:0] = turn.enter_context(confinement.home.mounted()) if confinement else []
@@ -104,6 +119,8 @@ class AgentHost:
             if life and life.started.sandbox and place.gateway:
                 for port in _service_ports(life):
                     place.gateway.forward(port, partial(life.started.sandbox.connect, port))
+            if not (has_sandbox or self.confines_agent):
+                machine.note_unconfined_writer()
             return place.run(argv, env, cwd, **limits)
 
     def _bridge(self, life: Life | None) -> None:
@@ -118,11 +135,17 @@ class AgentHost:
                     life.servers.keep_running([*bridge, "serve", folder], {}, "/")
                     self._bridged = life
                 listen = shlex.join([*bridge, "listen", folder, *map(str, _service_ports(life))])
-                # A shell outside the program's sandbox must not take the user's ports.
+                exports = (f"export {shlex.quote(f'{k}={v}')}" for k, v in self._ci_variables())
+                # A shell that the program starts outside its sandbox must get none of this.
                 ours = shlex.quote(os.readlink("/proc/self/ns/net"))
-                is_outside = f'[ "$(readlink /proc/self/ns/net)" = {ours} ]'
-                lines.append(f"{is_outside} || {listen} </dev/null >/dev/null 2>&1")
+                lines.append(f'if [ "$(readlink /proc/self/ns/net)" != {ours} ]; then')
+                lines += [f"{listen} </dev/null >/dev/null 2>&1", *exports, "fi"]
             atomic.write(self.shell_file(), os.fsencode("\n".join([*lines, ""])))
+
+    def _ci_variables(self) -> list[tuple[str, str]]:
+        """Those that the workspace sets itself, such as PATH, stay as they are."""
+        given = self._machine.service_env.items()
+        return [(k, v) for k, v in given if k.isidentifier() and k not in ("PATH", "HOME")]
 
     def _for_whole_program(self, usual: Confinement) -> Confinement:
         """The program must also reach its model, and what else `confined_agent_allow` names."""

@@ -113,6 +113,9 @@ class Confinement:
     ) -> Started:
         """A sandbox that ends with `lifetime`. In it, `local_names` lead to its loopback."""
         view, own = self.view, self.folders.own
+        # Codex lets its commands write all of the temporary folder.
+        if os.path.islink(self.folders.scratch):
+            raise SizeupError(f"{self.folders.scratch} has been replaced by a link.", "Try again.")
         shown, changed = (*view.readable, *readable), (*self.writable, *writable)
         if self.tool.name == "srt":
             hosts = (*self._indexes, *self.allowed.hosts)

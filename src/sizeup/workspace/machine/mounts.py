@@ -52,6 +52,8 @@ def _mount(rule: str, path: str) -> list[str]:
         return ["--tmpfs", path] if os.path.isdir(path) else ["--ro-bind", os.devnull, path]
     if rule == "link":
         return ["--symlink", os.path.realpath(path), path]
+    if path.startswith("/dev/"):  # such as a graphics card
+        return ["--dev-bind", path, path]
     return ["--bind" if rule == "write" else "--ro-bind-try", path, path]
 
 

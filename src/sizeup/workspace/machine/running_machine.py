@@ -15,6 +15,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from sizeup import locks, process
@@ -68,8 +69,10 @@ class Machine:
         self.folder = f"{folder}/machine"
         self.agent_has_run = False
         self._home = f"{folder}/home"
+        self._unshared_mark = f"{self.folder}/unshared"
         self._notes, self._writable, self._find_siblings = notes, writable, find_siblings
         self._known: dict[str, Service] = {}  # every service that a job has asked for
+        self._service_env: dict[str, str] = {}
         self._life: Life | None = None
         self._users = 0  # of the home, other than the machine's own sandbox
         self._in_job = False
@@ -145,13 +148,12 @@ class Machine:
     def attach(self, command: Command, env: Mapping[str, str], cwd: str) -> int:
         """Runs the user's command on their terminal, with every service and any host on the web."""
         argv, variables = as_words(command), self.environment(env, cwd)
-        if not shutil.which(
-            os.path.join(cwd, argv[0]) if "/" in argv[0] else argv[0], path=variables.get("PATH")
-        ):
+        program = os.path.join(cwd, argv[0]) if "/" in argv[0] else argv[0]
+        if not shutil.which(program, path=variables.get("PATH")):
             raise UsageError(f"Cannot run {argv[0]}: there is no such program.", "Check its name.")
         with self._lock:
             self.stop()
-            self._life = self._start(self._all_services(), strict=False)
+            self._life = self._start(self.all_services(), strict=False)
         life = self.life_with_services(env)
         for problem in life.problems.values():
             print(problem, file=sys.stderr)
@@ -162,17 +164,23 @@ class Machine:
     def environment(
         self, given: Mapping[str, str], cwd: str, *, downloads: bool = False
     ) -> dict[str, str]:
-        given = {"PWD": cwd.rstrip("/"), **given}
+        given = {**self.service_env, "PWD": cwd.rstrip("/"), **given}
         if self.confinement:
             return self.confinement.environment(given)
         admitted = self.allowed.variables
         return variables.without_sandbox(self.settings, admitted, downloads=downloads) | given
 
-    def offer_services(self, wanted: Sequence[Service]) -> None:
+    def offer_services(self, wanted: Sequence[Service], env: Mapping[str, str] = {}) -> None:
         """Outside a job, these start when a command or the agent first does."""
         with self._lock:
             self.stop()
             self._known |= {service.name: service for service in wanted}
+            self._service_env |= env
+
+    @property
+    def service_env(self) -> Mapping[str, str]:
+        """CI's variables for the services. Where those do not run, they could reach the user's."""
+        return self._service_env if self.has_services and not self._in_job else {}
 
     @contextmanager
     def job(self, wanted: Sequence[Service]) -> Iterator[None]:
@@ -232,7 +240,7 @@ class Machine:
     @property
     def has_services(self) -> bool:
         """Whether any run outside a job. On shared ports, they would block others' jobs."""
-        return bool(self._all_services()) and self.has_own_ports
+        return bool(self.all_services()) and self.has_own_ports
 
     @property
     def is_idle(self) -> bool:
@@ -245,7 +253,7 @@ class Machine:
                 self.stop()
                 self._life = self._start(old.wanted, strict=False)
             if not self._life:
-                wanted = self._all_services() if self.has_services else []
+                wanted = self.all_services() if self.has_services else []
                 self._life = self._start(wanted, strict=False)
             return self._life
 
@@ -279,16 +287,23 @@ class Machine:
     def _data_folder(self) -> str:
         return f"{self.folder}/services"
 
-    def _all_services(self) -> list[Service]:
+    def all_services(self) -> list[Service]:
         return services.with_configured(self._known.values(), self.settings)
 
     def _refresh_home(self) -> None:
         if self.confinement and not self._users:
-            if not os.path.isdir(self._home):
-                # Installers that ran with no sandbox have hard-linked from the user's caches.
-                for folder in (self.root, *self._writable):
-                    unshare(folder)
+            self._unshare_files()
             self.confinement.home.refresh()
+
+    def _unshare_files(self) -> None:
+        """An installer that ran with no sandbox may have hard-linked from the user's caches."""
+        if not os.path.exists(self._unshared_mark):
+            for folder in (self.root, *self._writable):
+                unshare(folder)
+            Path(self._unshared_mark).touch()
+
+    def note_unconfined_writer(self) -> None:
+        remove(self._unshared_mark)
 
     def _start(self, wanted: list[Service], *, strict: bool = True) -> Life:
         """Unless `strict`, a database that does not start is only a note."""
@@ -302,6 +317,8 @@ class Machine:
                 names = [service.name for service in wanted if _HOST_NAME.fullmatch(service.name)]
                 beside = [os.path.dirname(self.root)] if self._find_siblings else []
                 started = confinement.start(stack, names, readable=beside, writable=copies)
+            else:
+                self.note_unconfined_writer()
             servers = self._servers(started, stack)
             problems = {}
             for database in (service for service in wanted if not service.start):

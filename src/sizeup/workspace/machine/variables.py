@@ -20,7 +20,7 @@ _SECRET_NAME = re.compile(
 _DATABASE_NAME = re.compile(
     r"PG(?:HOST|HOSTADDR|PORT|USER|DATABASE|DATA|SERVICE|SERVICEFILE|PASSFILE)$"
     r"|(?:\w+_)?(?:DATABASE|DATASOURCE|DB|POSTGRES(?:QL)?|MYSQL|MARIADB|REDIS|MONGO(?:DB)?)"
-    r"_(?:\w+_)?(?:URL|URI|HOST|SERVER|PORT|NAME|DB|DATABASE|USER|USERNAME|PWD|PATH|FILE|SOCKET)$"
+    r"_(?:\w+_)?(?:URL|URI|HOST|SERVER|PORT|NAME|DB|DATABASE|USER|USERNAME|PWD|PASSWORD|PATH|FILE|SOCKET)$"
 )
 _DATABASE_ADDRESS = re.compile(
     r"(?:postgres(?:ql)?|mysql2?|mariadb|rediss?|mongodb|sqlite3?|mssql|amqps?)(?:\+\w+)?://|jdbc:"
@@ -72,7 +72,7 @@ def without_sandbox(
         for name, value in child_env().items()
         if name in admitted
         or PROXIES.fullmatch(name)
-        or not (name in secret or _names_database(name, value))
+        or not (name in secret or names_database(name, value))
     }
 
 
@@ -80,10 +80,10 @@ def _is_secret(name: str, value: str) -> bool:
     return bool(_SECRET_NAME.search(name) or LOGIN_IN_ADDRESS.search(value))
 
 
-def _names_database(name: str, value: str) -> bool:
+def names_database(name: str, value: str) -> bool:
     return bool(_DATABASE_NAME.match(name) or _DATABASE_ADDRESS.match(value))
 
 
 def _leads_outside(name: str, value: str) -> bool:
     is_session = _SESSION_NAME.fullmatch(name) or PROXIES.fullmatch(name)
-    return bool(is_session) or _names_database(name, value)
+    return bool(is_session) or names_database(name, value)

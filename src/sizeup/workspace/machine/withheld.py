@@ -96,6 +96,8 @@ def _path(output: str, bounds: Bounds) -> Iterator[str]:
                 path = user_home.folder() + path.removeprefix(bounds.home)
             if any(holds(folder, path) for folder in bounds.writable) or path == bounds.home:
                 continue
+            if not is_write and bounds.view.is_too_wide(path):  # such as /home in a page's address
+                continue
             if is_write and not holds(bounds.view.checkout, path):
                 folder = path if os.path.exists(path) else os.path.dirname(path)
                 admit = bounds.allowed.line_for(f"write:{_short(folder)}")
