@@ -48,6 +48,9 @@ class _Watcher:
         elif event.kind == "started" and event.stage in ("plan", "review") and self._offers_full:
             self._offers_full = False
             self._display.hint(_CORRECT)
+        elif event.kind == "started" and event.stage == "learn":
+            self._typing.close()  # The work is over, so what is typed now is for the shell.
+            self._display.hint("")
 
     def on_start(self, correct: Correct) -> None:
         self._correct = correct
@@ -96,7 +99,7 @@ class _Watcher:
         if self._correct and self._correct(line):
             self._display.print((progress.name("you"), "bold"), line)
         else:
-            self._show(line)
+            self._tell_not_sent(line)
 
     def _press(self, key: str) -> bool:
         if taken := self._offers_full and key.lower() == "f":
@@ -107,8 +110,11 @@ class _Watcher:
         line, self._line = self._line, ""
         self._display.typing("")
         if line:
-            text = f"This was not sent, so give it to `sizeup revise` if you still want it: {line}"
-            self._display.show(Event(kind="note", text=text))
+            self._tell_not_sent(line)
+
+    def _tell_not_sent(self, line: str) -> None:
+        text = f"This was not sent, so give it to `sizeup revise` if you still want it: {line}"
+        self._display.show(Event(kind="note", text=text))
 
 
 @contextmanager
