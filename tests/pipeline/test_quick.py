@@ -38,12 +38,12 @@ def test_the_prompt_holds_likely_files_and_the_build_skills(script, run):
     assert "security-audit" not in without
 
 
-def test_the_second_run_gets_the_same_warm_worktree(project, script, run, tmp_path):
-    project.commit({"sizeup.toml": f'setup = "echo ran >> {tmp_path}/set-ups"\n'})
+def test_the_second_run_gets_the_same_warm_worktree(project, script, run, shared):
+    project.commit({"sizeup.toml": f'setup = "echo ran >> {shared}/set-ups"\n'})
     script.on("build", write=FIXED)
     assert run()["status"] == run()["status"] == "done"
     assert len({call.cwd for call in script.calls()}) == 1
-    assert (tmp_path / "set-ups").read_text() == "ran\n"
+    assert (shared / "set-ups").read_text() == "ran\n"
 
 
 def test_a_failing_check_is_repaired_with_its_output(script, run):
