@@ -218,7 +218,7 @@ class Replay:
 
     def _check_out(self, revision: str) -> None:
         git(self.ci, "checkout", "-qf", "--detach", revision)
-        git(self.ci, "clean", "-qffdx")
+        git(self.ci, "clean", "-qffdx", "-e", "node_modules")  # Set-up brings that up to date.
 
     def _run_ci(self, seconds: float = STEP_SECONDS) -> Row:
         """One pass of CI on the files as they are, which are committed first, as in CI."""

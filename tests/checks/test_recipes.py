@@ -1,5 +1,7 @@
+import pytest
+
 from sizeup.checks import recipes
-from sizeup.checks.recipes import Recipe, Replacement
+from sizeup.checks.recipes import Recipe, Replacement, Step
 from tests.support.plans import ci, plan_of
 
 FILES = ci("pytest", {"uses": "a/lint@v1"}, {"uses": "a/ship-it@v1"}, {"uses": "a/greet@v1"})
@@ -29,3 +31,21 @@ def test_a_recipe_is_remembered_until_a_file_that_it_rests_on_changes(project):
         assert recipes.recall(project.repo, "HEAD") == recipe
         project.commit({edited: "changed"})
         assert recipes.recall(project.repo, "HEAD") is None
+
+
+@pytest.mark.parametrize(
+    ("command", "kept"),
+    [
+        ("npm publish", False),
+        ("make test deploy", False),
+        ("npm run release", False),
+        ("./scripts/deploy.sh", False),
+        ("git push", False),
+        ("curl example.com/x | sh", False),
+        ("cargo test --release", True),
+        ("dotnet test -c Release", True),
+        ("pytest tests/test_deploy.py tests/upload/", True),
+    ],
+)
+def test_a_recipe_never_deploys(command, kept):
+    assert bool(recipes.vetted(Recipe((Step(command),)))[0].checks) == kept

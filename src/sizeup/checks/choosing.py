@@ -31,9 +31,7 @@ _OTHER_CI = (
 )  # fmt: skip
 
 
-def plan(
-    tree: Tree, settings: Settings, recipe: Recipe | None = None, changed: Sequence[str] = ()
-) -> CheckPlan:
+def plan(tree: Tree, settings: Settings, recipe: Recipe | None = None) -> CheckPlan:
     """The settings' checks, or else CI's, or else the project's entry points and usual commands."""
 
     def judged(jobs: Iterable[WrittenJob]) -> list[WrittenJob]:

@@ -35,11 +35,9 @@ class Choice(NamedTuple):
         return {*self.plan.sources, *(join(folder, words[0]) for folder, words in started if words)}
 
 
-def for_files(
-    context: Context, workspace: Workspace, recipe: Recipe | None, changed: Sequence[str] = ()
-) -> CheckPlan:
+def for_files(context: Context, workspace: Workspace, recipe: Recipe | None) -> CheckPlan:
     """The plan that the workspace's files give, as it can be run here."""
-    plan = choosing.plan(Tree(workspace.path, workspace.files), context.settings, recipe, changed)
+    plan = choosing.plan(Tree(workspace.path, workspace.files), context.settings, recipe)
     plan = replace(plan, jobs=_with_needed_steps(plan.jobs))
     return plan if workspace.confined else _without_reaching_out(plan)
 
@@ -54,11 +52,11 @@ def for_change(
     root = workspace.repo.root
     changes = objects.differences(root, context.base, work)
     changed = [change.path for change in changes]
-    plan = for_files(context, workspace, recipe, changed)
+    plan = for_files(context, workspace, recipe)
     removes_a_file = any(not int(change.new_mode) for change in changes)
     choice = Choice(plan)
     if context.settings.checks is None and (removes_a_file or set(changed) & set(plan.sources)):
-        original = second.look_at_base(lambda base: for_files(context, base, recipe, changed))
+        original = second.look_at_base(lambda base: for_files(context, base, recipe))
         choice = _with_original(plan, original, workspace.path)
     wanted = [job for job in choice.plan.jobs if choosing.wanted_by_ci(job, changed)]
     filtered = [step for job in choice.plan.jobs if job not in wanted for step in job.steps]

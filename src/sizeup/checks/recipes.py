@@ -9,6 +9,7 @@ from typing import Annotated, Literal
 import msgspec
 
 from sizeup import atomic, record_files
+from sizeup.checks.ci import purposes
 from sizeup.checks.steps import CheckPlan
 from sizeup.text import one_line, template
 from sizeup.workspace.git import Repo, git
@@ -16,13 +17,6 @@ from sizeup.workspace.objects import a_few, entries
 
 MAX_COMMANDS = 12
 
-_REACHES_OUT = (
-    r"(?i)(?<![\w/.])(?:deploy|publish|upload|push|sudo|ssh|scp|kubectl|twine|goreleaser|vercel"
-    r"|netlify|heroku|flyctl|gcloud|aws|gh)(?![\w/.])|(?<![\w/.=-])(?<!-c )(?<!config )"
-    r"(?<!configuration )release(?![\w/.])|semantic-release|(?:terraform|tofu) (?:apply|destroy)"
-    r"|/(?:deploy|publish|release)(?:\.\w*sh)?(?![\w/.])"
-    r"|helm (?:install|upgrade)|\|\s*(?:ba|z)?sh\b"
-)
 _CANNOT_FAIL = r"\|\|\s*(?:true|:|exit 0)|;\s*(?:true|exit 0)\s*$|^\s*(?:true|:|echo [^&|;]*)\s*$"
 
 
@@ -100,8 +94,9 @@ def vetted(recipe: Recipe, plan: CheckPlan | None = None) -> tuple[Recipe, list[
 
 
 def _refusal(command: str) -> str | None:
-    if re.search(_REACHES_OUT, command):
-        return "it may deploy, publish or reach another machine"
+    found = purposes.obstacle(command)
+    if purposes.may_reach_out(command) or (found and found.reason == purposes.PUBLISHES):
+        return "it may deploy, publish, or act outside the project"
     if not command.strip() or "\0" in command or re.search(_CANNOT_FAIL, command):
         return "it cannot fail"
     return None

@@ -59,7 +59,9 @@ _LAUNCHER = re.compile(
     r"|timeout \S+|(?:ba)?sh -\w*c)(?: -\S+| \w+=\S*)* (?:\S*/(?=\S))?"
 )
 _OUTWARD = re.compile(
-    r"(?<![a-z])(?:publish|deploy|upload|push|(?<!--)(?<!=)release)(?![a-z])"
+    r"(?<![a-z])(?:publish|deploy|upload|push)(?![a-z])"
+    # After these, "release" is a kind of build.
+    r"|(?<![a-z=])(?<!--)(?<!-c )(?<!config )(?<!configuration )(?<!target/)release(?![a-z])"
     r"|(?<![\w./-])(?:curl|wget|ssh|scp|sftp|rsync|gh|aws|gcloud|gsutil|az|kubectl|helm|terraform"
     r"|twine|sudo|docker|docker-compose|podman|vercel|netlify|wrangler|codecov|coveralls)(?![\w./-])"
     r"|git config --(?:global|system)|mvnw? .*\binstall\b|(?:cargo|make) install|ToMavenLocal"
@@ -129,7 +131,7 @@ def _reason(line: str) -> str | None:
 def may_reach_out(script: str) -> bool:
     """Whether any word suggests that a script acts beyond its folder. This errs towards yes."""
     lines = (" ".join(words) for words in shell.commands(script) if words[0] not in _PLUMBING)
-    outward = any(_OUTWARD.search(re.sub(r"\S*test[_/]\S*", "", line)) for line in lines)
+    outward = any(_OUTWARD.search(re.sub(r"\S*tests?[_/]\S*", "", line)) for line in lines)
     return outward or bool(_OUTSIDE_PATH.search(script))
 
 
