@@ -11,7 +11,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from sizeup.checks import agent_setup, languages
+from sizeup.checks import agent_setup, installed_files, languages
 from sizeup.checks.installing import Installer
 from sizeup.checks.manifests import Tree
 from sizeup.checks.steps import CheckPlan, CiStep
@@ -330,3 +330,13 @@ def test_the_users_packages_stand_in_for_a_lock_only_in_its_versions(project, tm
         for version, found in (("1", "pad"), ("2", None)):
             b.write({"uv.lock": LOCK.format(version=version, index=os.environ["UV_DEFAULT_INDEX"])})
             assert b.run(job) == found
+
+
+def test_installing_the_same_editable_project_again_is_no_edit(tmp_path):
+    def digest(path, built):
+        files = {"a.pth": path, "a-1.dist-info/METADATA": "a", "a-1.dist-info/uv_cache.json": built}
+        Project(tmp_path / ".venv").write(files)
+        os.utime(tmp_path / ".venv" / "a.pth", (len(built), len(built)))
+        return installed_files.digest(str(tmp_path), [".venv"])
+
+    assert digest("/one", "1") == digest("/one", "22") != digest("/two", "22")

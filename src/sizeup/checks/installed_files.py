@@ -14,6 +14,12 @@ _CACHE = re.compile(
     r"__pycache__|.*\.(?:tsbuildinfo|log)|\.(?:cache|tmp|temp|lock|astro|mf|vite(?:st|-temp)?)"
     r"|\.pnpm-workspace-state.*"
 )
+# `uv run` installs the project itself again whenever its manifest has a new time. So these files
+# are compared by content.
+_WRITTEN_AGAIN = re.compile(
+    r"\.pth$|\.dist-info/|/site-packages/_+editable[^/]*$|/(?:\.?venv|python)/bin/[^/]+$"
+)
+_LARGEST_READ = 1_000_000
 
 
 class CannotMove(OSError):
@@ -33,12 +39,22 @@ def walk(path: str) -> Iterator[tuple[str, os.stat_result]]:
 
 
 def digest(root: str, paths: Collection[str]) -> int:
-    """Changes with the name, size or time of any file under `paths`. No file is opened."""
+    """Changes with the name, size or time of any file under `paths`. Few files are opened."""
     return sum(
-        zlib.crc32(os.fsencode(f"{file[len(root) :]} {status.st_size} {status.st_mtime_ns}"))
+        zlib.crc32(os.fsencode(f"{file[len(root) :]} {_state(file, status)}"))
         for path in paths
         for file, status in walk(os.path.join(root, path))
     )
+
+
+def _state(file: str, status: os.stat_result) -> str:
+    if file.endswith((".dist-info/RECORD", ".dist-info/uv_cache.json")):
+        return ""  # These only tell when and how the package was installed.
+    is_small = stat.S_ISREG(status.st_mode) and status.st_size <= _LARGEST_READ
+    if is_small and _WRITTEN_AGAIN.search(file):
+        with suppress(OSError), open(file, "rb") as opened:
+            return str(zlib.crc32(opened.read()))
+    return f"{status.st_size} {status.st_mtime_ns}"
 
 
 def copy(source: str, target: str, moves: Mapping[str, str], *, exactly: bool = False) -> None:

@@ -10,6 +10,7 @@ import os
 import re
 import shlex
 import shutil
+import sys
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from importlib import metadata
@@ -69,6 +70,8 @@ def variables(site: Site) -> dict[str, str]:
     # Bytecode is trusted by the second and the size, so a quick edit could go unseen.
     found = {"PYTHONDONTWRITEBYTECODE": "1", "UV_COMPILE_BYTECODE": "1"}
     found |= {"PIP_DISABLE_PIP_VERSION_CHECK": "1", "UV_VENV_CLEAR": "1"}
+    if sys.platform == "linux":  # A hard link to the cache would let a check write to it.
+        found["UV_LINK_MODE"] = "copy"
     home, own = site.home, f"{site.tree.root}/{_project_folder(site)}".rstrip("/") + "/.venv"
     found |= {"VIRTUAL_ENV": home, "PATH": f"{home}/bin"}
     if _MAKES_DOT_VENV.search(_setup(site)):
