@@ -13,7 +13,7 @@ RUST_TEST = "    #[test]\n    fn is_two() {\n        assert_eq!(super::one(), 2)
 
 
 def change(tmp_path, before, after):
-    project = Project.create(tmp_path / "p", {"keep": "", **before})
+    project = Project.create(tmp_path / "p", {"app/main.py": "", **before})
     base, work = project.git("rev-parse", "HEAD"), project.commit(after)
     return project, work, code_changes.read(str(project.path), base, work)
 
@@ -50,7 +50,8 @@ def change(tmp_path, before, after):
         ("docs/conf.py", "a = 1\n", "a = 2\n", "data"),
         ("docs/guide.md", "a\n", "b\n", "prose"),
         ("requirements.txt", "a\n", "b\n", "data"),
-        ("src/app/prompts/plan.txt", "a\n", "b\n", "data"),
+        ("app/prompts/plan.txt", "a\n", "b\n", "data"),
+        ("notes/today.md", "a\n", "b\n", "prose"),
         ("tests/data/page.md", "a\n", "b\n", "test"),
         ("uv.lock", "a\n", "b\n", "lock"),
     ],
@@ -65,7 +66,7 @@ def test_taking_the_source_out_keeps_the_tests_beside_it(tmp_path):
     project, work, files = change(tmp_path, {"a.rs": RUST % (1, ""), "gone.rs": "old\n"}, after)
     tree = variants.without_source(str(project.path), work, files)
     listed = project.git("ls-tree", "-r", "--name-only", tree).split("\n")
-    assert listed == ["a.rs", "gone.rs", "keep", "tests/b.rs"]
+    assert listed == ["a.rs", "app/main.py", "gone.rs", "tests/b.rs"]
     assert project.git("show", f"{tree}:a.rs").split() == (RUST % (1, RUST_TEST)).split()
     ((file, (test,)),) = code_changes.new_tests(files).items()
     assert (file.path, test.name) == ("a.rs", "is_two")

@@ -271,8 +271,8 @@ def test_without_drafts_the_title_says_draft(run, hub):
     assert hub.pulls[0]["title"] == f"Draft: {ASK}"
 
 
-def test_the_token_reaches_no_agent_check_hook_or_file(run, project, script, hub, home, tmp_path):
-    seen = tmp_path / "seen"
+def test_the_token_reaches_no_agent_check_hook_or_file(run, project, script, hub, home, shared):
+    seen, tmp_path = shared / "seen", shared.parent
     for name in ("pre-commit", "pre-push", "reference-transaction"):
         hook(project.repo.git_dir, name, f"echo {name} >> {seen}; env >> {seen}")
     project.git("config", "--global", "credential.helper", "store")

@@ -11,6 +11,7 @@ from sizeup import file_kinds
 from sizeup.checks import comment_changes, defined_tests, languages
 from sizeup.checks.defined_tests import DefinedTest
 from sizeup.checks.languages.suite_style import SuiteStyle
+from sizeup.checks.manifests import upwards
 from sizeup.text import word_set
 from sizeup.workspace import objects
 from sizeup.workspace.git import GitError, git, git_bytes
@@ -92,6 +93,7 @@ def read(root: str, base: str, work: str, closely: bool = True) -> list[File]:
     changes = objects.differences(root, base, work)
     sizes = objects.sizes(root, {name for c in changes for name in (c.old, c.new) if int(name, 16)})
     texts = _texts(root, {name: size for name, size in sizes.items() if size <= LARGEST_READ})
+    among_code = _texts_among_code(root, work, [change.path for change in changes])
     files = []
     for change in changes:
         is_too_large = any(sizes.get(name, 0) > LARGEST_READ for name in (change.old, change.new))
@@ -100,6 +102,8 @@ def read(root: str, base: str, work: str, closely: bool = True) -> list[File]:
             for name in (change.old, change.new)
         )
         role = _role(change.path, old, new, lexed=closely and change.old_mode == change.new_mode)
+        if change.path in among_code and role in ("prose", "examples"):
+            role = "data"
         mode, old_object = (change.new_mode, None) if old is None else (change.old_mode, change.old)
         files.append(File(change.path, role, old, new, mode, old_object, is_too_large))
     return files
@@ -145,6 +149,16 @@ def _tests_in(file: File, text: str | None) -> list[DefinedTest]:
     return defined_tests.tests_in(file.style, file.tests_text(text)) if file.style else []
 
 
+def _texts_among_code(root: str, work: str, paths: Sequence[str]) -> set[str]:
+    """Text below a folder of programs is as likely a template or a prompt as something to read."""
+    texts = [p for p in paths if _suffix(p) in ("txt", "md") and not re.search(_MANUAL, p)]
+    if not any("/" in path for path in texts):
+        return set()
+    programs = (path for path in objects.files_of(root, work) if _suffix(path) in _PROGRAMS)
+    folders = set(map(os.path.dirname, programs)) - {""}
+    return {path for path in texts if not folders.isdisjoint(upwards(path))}
+
+
 def _suffix(path: str) -> str:
     return os.path.splitext(path)[1][1:].lower()
 
@@ -153,9 +167,7 @@ def _role(path: str, old: str | None, new: str | None, *, lexed: bool) -> Role:
     kind, suffix = file_kinds.kind(path), _suffix(path)
     if kind != "test" and suffix in _PICTURES:
         return "prose"
-    # Text among the code is as likely a template or a prompt as something to read.
-    is_among_code = suffix in ("txt", "md") and "/" in path and not re.search(_MANUAL, path)
-    if kind == "doc" and suffix in (*_PROSE, "") and not is_among_code:
+    if kind == "doc" and suffix in (*_PROSE, ""):
         return "examples" if ">>> " in (new or "") else "prose"
     has_comments = suffix in _PROGRAMS or suffix in _COMMENTED_DATA
     wording = (

@@ -244,7 +244,9 @@ class SecondWorkspace:
                 )
         if mends.may_be_hurt_by_reports(result):
             as_written = run(reports=False)
-            if places := mends.improved_steps(result, as_written):
+            if mends.improved_steps(result, as_written):
+                # A third run tells a failure that the report causes from one of chance.
+                places = mends.improved_steps(run(reports=True), as_written)
                 mends.remember(repo, without_reports=[str(job.steps[place]) for place in places])
                 return as_written
             if as_written.interrupted:
