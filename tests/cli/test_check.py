@@ -62,6 +62,15 @@ def test_a_file_that_no_check_reads_is_named_even_beside_a_tested_change(calc):
     assert "No check covers report.py." in report["message"]
 
 
+def test_a_file_that_tests_only_search_is_not_covered_but_one_that_they_import_is(calc):
+    search = "import glob\n\n\ndef test_tidy():\n    [open(p).read() for p in glob.glob('web/*')]\n"
+    others = {f"{folder}/{name}.py": "" for folder in ("web", "lib") for name in "abc"}
+    calc.commit({"tests/test_tidy.py": search, **others})
+    edits = {"calc.py": f"import lib.new\n{CALC}{MUL}", "lib/new.py": "", "web/new.py": "x = 1\n"}
+    report = check(calc, WITH_MUL | edits, "unverified")
+    assert report["message"].startswith("No check covers web/new.py.")
+
+
 def test_unread_settings_go_to_a_review_but_an_unread_template_is_unverified(calc):
     report = check(calc, {**WITH_MUL, "deploy/app.yml": "replicas: 2\n"}, "unverified")
     assert report["review"] == ["No check reads deploy/app.yml."]

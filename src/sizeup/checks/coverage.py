@@ -4,8 +4,10 @@ A step that opens a file may only copy it or search it. So each file gets a synt
 covered if a step that was seen to open it then fails.
 """
 
+import os
 import re
 from collections.abc import Sequence
+from functools import cached_property
 
 from sizeup.checks import comparing, variants
 from sizeup.checks.code_changes import File
@@ -13,7 +15,10 @@ from sizeup.checks.comparing import Comparison
 from sizeup.checks.experiments import Experiments, Way
 from sizeup.checks.judging import JudgedStep
 from sizeup.checks.results import StepResult
+from sizeup.file_kinds import is_test
+from sizeup.workspace import objects
 
+LEAST_PASSED_OVER = 3  # A tool that reads a whole folder may be told to omit a file or two.
 MOST_HALVINGS = 16  # of a set of spoiled files, when a step fails without naming one
 
 
@@ -37,7 +42,26 @@ class Coverage:
             return True
         readers = [one.result for one in self._checks if file.path in (one.result.opened or ())]
         tests = [result for result in readers if result.ran_tests and not result.used_git]
-        return bool(readers if file.is_too_large else tests and not file.is_program)
+        if file.is_too_large:
+            return bool(readers)
+        return any(not file.is_program or self._was_singled_out(file, result) for result in tests)
+
+    def _was_singled_out(self, file: File, result: StepResult) -> bool:
+        """A search or a coverage report opens a whole folder. An import opens only its file."""
+        if not file.style or file.style.shares_helpers:  # A compiler takes whole folders too.
+            return False
+        folder = os.path.dirname(file.path)
+        passed_over = [
+            path
+            for path in self._paths
+            if os.path.dirname(path) == folder and path.endswith(f".{file.suffix}")
+            if not (is_test(path) or result.may_have_read(path))
+        ]
+        return len(passed_over) >= LEAST_PASSED_OVER
+
+    @cached_property
+    def _paths(self) -> list[str]:
+        return objects.files_of(self._experiments.root, self._experiments.tree)
 
     def _uncovered(self, files: list[File]) -> list[File]:
         experiments = self._experiments
