@@ -114,6 +114,13 @@ def test_a_step_that_does_its_work_beside_sudo_goes_to_a_recipe():
     assert "changes the system" in step.reason
 
 
+@pytest.mark.parametrize(("command", "runs"), [("lcov -a coverage/*", 0), ("coverage report", 1)])
+def test_a_job_that_gathers_coverage_runs_only_if_it_may_fail_on_it(command, runs):
+    steps = ({"uses": "actions/download-artifact@v4"}, command, {"uses": "codecov/action@v5"})
+    plan = plan_of(workflow({"test": job("pytest"), "gather": job(*steps, needs="test")}))
+    assert checks(plan) == ["pytest", *[command] * runs]
+
+
 def test_a_database_that_compose_starts_becomes_a_service():
     compose = "services: {db: {image: 'postgres:16', ports: ['5432:5432']}, mail: {image: mailpit}}"
     plan = plan_of(ci("docker compose up -d db mail", "pytest") | {"compose.yml": compose})

@@ -34,9 +34,7 @@ def judged(job: WrittenJob, tree: Tree, settings: Settings, recipe: Recipe | Non
     steps = [new for step in steps for new in _by_recipe(step, recipe)]
     steps = [step if step.scripts else _described(step, tree) for step in steps]
     steps = list(_with_doubts(job, steps))
-    if any(step.fate in ("left_out", "unsettled") and _may_check(step) for step in steps) and not (
-        any(step.fate == "run" and _may_check(step) for step in steps)
-    ):
+    if _only_prepares(job, steps):
         steps = [_stopped(step, PREPARES_NOTHING) if step.fate == "run" else step for step in steps]
     return replace(job, steps=tuple(steps))
 
@@ -84,6 +82,17 @@ def _linked(jobs: Sequence[Job]) -> tuple[Job, ...]:
             name = f"{job.name} #{number}"
         found[name] = replace(job, name=name, needs=tuple(n for n in job.needs if n in found))
     return tuple(found.values())
+
+
+def _only_prepares(job: WrittenJob, steps: Sequence[WrittenStep]) -> bool:
+    """Whether all that can run of a job serves only the steps that cannot."""
+    running = [step for step in steps if step.fate == "run" and _may_check(step)]
+    if job.job.needs and any(step.reason == purposes.REPORTS for step in steps):
+        # It gathers other jobs' coverage for a service, unless it also holds that to a goal.
+        commands = (re.sub(r"coverage(?! report)", "", step.label) for step in running)
+        return not any(map(purposes.looks_like_check, commands))
+    left_out = (step for step in steps if step.fate in ("left_out", "unsettled"))
+    return not running and any(map(_may_check, left_out))
 
 
 def _may_check(step: WrittenStep) -> bool:
