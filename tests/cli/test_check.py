@@ -142,7 +142,8 @@ def test_prose_that_a_test_reads_is_tested(calc):
 def test_an_old_failure_is_named_and_followed_through_a_rename(calc):
     old = TEST + "\n\ndef test_old():\n    assert False\n"
     calc.commit({"tests/test_calc.py": old})
-    report = check(calc, {"tests/test_calc.py": None, "tests/test_sum.py": old}, "done")
+    report = check(calc, {"tests/test_calc.py": None, "tests/test_sum.py": old}, "unverified")
+    assert "only a review can decide" in report["message"]
     assert report["old_failures"] == ["tests/test_sum.py::test_old"]
 
 

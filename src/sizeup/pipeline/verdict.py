@@ -78,7 +78,7 @@ def _unverified(facts: Facts, assessed: tuple[Assessed, ...]) -> Ending | None:
         reasons.append("The agent's status could not be read, so it may not have finished.")
     still_open = [one for one in assessed if one.evidence == "open"]
     if (proof.review or still_open) and not (reasons or facts.reviewed):
-        untested = [f"{one.describe()}." for one in still_open[:5]]
+        untested = [f"{one.text}: {one.note or 'no test shows it'}." for one in still_open[:5]]
         reasons = ["The checks pass, but only a review can decide.", *(proof.review or untested)]
         remedy = "Have the diff reviewed, or add a test that fails without the change."
     elif still_open and not reasons:

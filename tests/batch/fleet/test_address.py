@@ -25,6 +25,7 @@ def test_the_password_reaches_no_child_file_or_process_listing(fleet, script, tm
         hook.write_text(f"#!/bin/sh\n{look}\n")
         hook.chmod(0o755)
     env = {"DBOS_SYSTEM_DATABASE_URL": fleet.url, "DATABASE_URL": fleet.url, "KEPT": "yes"}
+    env["SIZEUP_CONFINE"] = "0"  # A sandbox would hide the worker from checks and hooks.
     more = []
     if way == "variable":
         env["SIZEUP_QUEUE"] = fleet.url

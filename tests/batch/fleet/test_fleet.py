@@ -160,7 +160,11 @@ def test_jobs_carry_the_request_and_its_trust_but_no_settings(fleet, project, sc
     assert not ran.exists()
     assert not Folder(fleet.clone("one").repo, result["id"]).load().request.trusted
     arrived = Folder(project.repo, result["id"]).load()
-    assert (arrived.options.flags, arrived.commands, arrived.request.trusted) == ({}, (), False)
+    assert (arrived.options.flags, arrived.verification.commands, arrived.request.trusted) == (
+        {},
+        (),
+        False,
+    )
 
 
 class Marker:

@@ -270,5 +270,6 @@ def _undelivered(report: Report, cause: str) -> Report:
     ending = Ending(
         "failed", cause, f"The work is on {run_refs.branch(state.id)} in {report.worker}'s clone."
     )
-    bare = msgspec.structs.replace(state, ending=ending, commits=[], head=base, work=base)
+    work = msgspec.structs.replace(state.work, commits=[], head=base, snapshot=base)
+    bare = msgspec.structs.replace(state, ending=ending, work=work)
     return msgspec.structs.replace(report, state=bare)
