@@ -125,12 +125,21 @@ def test_a_host_is_reached_only_once_the_user_allows_it_and_never_for_a_stranger
 def test_git_works_in_a_real_workspace(name, trusted, use_agent, checkout, work):
     model = use_agent(name)
     model.when("", Shell("echo x > new && git add new && git commit -qm Mine && git log >> new"))
-    with Job(checkout).open() as workspace:
+    with Job(checkout).open(for_stranger=not trusted) as workspace:
         given = {"cwd": workspace.path, "writable": workspace.writable, "env": workspace.env}
         work("Commit", trusted=trusted, **given)
         assert "Mine" in Path(workspace.path, "new").read_text()
         assert workspace.changes(checkout.git("rev-parse", "HEAD")) == ["new"]
     assert "Mine" not in checkout.git("log")
+
+
+def test_claude_may_write_a_script_in_its_temporary_folder(use_agent, checkout, work):
+    model = use_agent("claude")
+    with Job(checkout).open() as workspace:
+        script = Path(workspace.scratch_dir, "edit.sh")
+        model.when("", Write(str(script), "true\n"))
+        work("Edit", cwd=workspace.path, writable=workspace.writable, host=workspace.agent_host)
+        assert script.read_text() == "true\n"
 
 
 @pytest.mark.parametrize("name", KEYS)

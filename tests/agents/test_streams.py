@@ -2,6 +2,7 @@
 
 import json
 from contextlib import suppress
+from functools import partial
 
 import pytest
 from hypothesis import given, settings
@@ -65,7 +66,7 @@ def mutated(value):
 def readers():
     for stream in (claude.Stream(CALL), codex.Stream(CALL)):
         yield stream.read, stream.reply
-    for kind in (Turn, gemini.GeminiTurn, opencode.OpenCodeTurn):
+    for kind in (Turn, partial(gemini.GeminiTurn, hooks=[]), opencode.OpenCodeTurn):
         turn = kind("agent", CALL, Bounds())
         yield (lambda line, turn=turn: turn.hear(decode(line))), turn.reply
 

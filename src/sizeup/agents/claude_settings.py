@@ -172,6 +172,7 @@ def for_call(call: Call, chosen: Chosen, bounds: Bounds, *, sandboxed: bool) -> 
     allow += WEB_TOOLS if bounds.web else ()
     if sandboxed and call.trusted:
         allow.append("Read")  # as its commands can
+        allow += [f"Edit(/{folder}/**)" for folder in (call.host.writable if call.host else ())]
     else:  # rules, not --add-dir, which would make these folders writable too
         allow += [f"Read(/{folder}/**)" for folder in permissions.readable_by(call)]
         allow += [f"Read(/{image})" for image in call.images]
