@@ -41,6 +41,12 @@ def test_tests_are_read_from_plain_output(output, tests):
     assert read(output).tests == tests
 
 
+def test_a_runner_that_lists_files_and_a_few_slow_tests_names_no_pass():
+    listed = [" ✓ a.test.ts (9 tests) 7ms", "   ✓ a > is slow 350ms", "Test Files 1 passed (1)"]
+    result = read("\n".join([*listed, "Tests 9 passed (9)"]), exit_code=0)
+    assert (result.tests, result.passes_counted) == ({}, 9)
+
+
 def test_files_are_named_from_the_top_and_passes_stay_out_of_the_output():
     result = read("PASSED test_a.py::test_b\nFAILED test_a.py::test_c - why", folder="api")
     assert result.tests == {"api/test_a.py::test_b": "passed", "api/test_a.py::test_c": "failed"}

@@ -27,6 +27,7 @@ _TAP: dict[Outcome, tuple[str, ...]] = {
     "passed": (r"\s*ok \d+ (?:- )?(.+)",),
 }
 _PASSES = r"\b(\d+) (?:passed|passing)\b|^Ran (\d+) tests?\b|^\W*pass (\d+)$|^(\d+) (?:runs|tests),"
+_OF_FILES = re.compile(r"Test (?:Files|Suites)")
 _SOME_FAILED = r"(?m)\b[1-9]\d* (?:failed|failing)\b|^FAILED \(|^\W*fail [1-9]"
 _NO_TESTS = (
     r"(?m)no tests ran|^Ran 0 tests|^No tests? (?:files )?(?:were )?(?:found|executed|to run)"
@@ -81,11 +82,15 @@ def read(
     hides_failure = named.failures_printed > 0 and bool(re.search(_SOME_FAILED, ending))
     passed = exit_code == 0 and not hides_failure
     said = "\n".join(named.other_lines)
+    passes_counted = _passes_counted(named.other_lines)
+    # Vitest names only the slow tests that pass. Such a list would make the others look unrun.
+    names_passes = 2 * len(named.tests) >= passes_counted
+    unwanted = {"failed": passed, "passed": not names_passes, "skipped": False}
     result = StepResult(
         passed=passed,
         output=tail(said.strip(), KEPT_CHARACTERS),
-        tests={name: one for name, one in named.tests.items() if not passed or one != "failed"},
-        passes_counted=_passes_counted(named.other_lines),
+        tests={name: one for name, one in named.tests.items() if not unwanted[one]},
+        passes_counted=passes_counted,
     )
     if not result.ran_tests and re.search(_NO_TESTS, ending):
         return replace(result, found_no_tests=True)
@@ -173,7 +178,7 @@ def _says(sign: str, text: str) -> bool:
 
 def _passes_counted(lines: list[str]) -> int:
     summaries = (line for line in lines if "pass" in line or "test" in line or "runs" in line)
-    counts = (re.search(_PASSES, line) for line in summaries)
+    counts = (re.search(_PASSES, line) for line in summaries if not _OF_FILES.search(line))
     return sum(int(count[count.lastindex or 0][:9]) for count in counts if count)
 
 

@@ -242,7 +242,9 @@ _SUITE = SuiteStyle(
             r" {2,}\d+\) (.+)",  # mocha, jasmine
             r"\s*✘ \[fail\]: (.+)",  # ava
         ),
-        "passed": (rf"\s*(?:[✔✓]|\(pass\)) (?!built in|\d+ modules)(.+?){_TIME}",),
+        "passed": (
+            rf"\s*(?:[✔✓]|\(pass\)) (?!built in|\d+ modules|.* \(\d+ tests?\b)(.+?){_TIME}",
+        ),
     },
     prefix=r"([\w@./-]+)[ :]test[\w:-]*: ",  # pnpm and Turborepo
     stopped_early=(
