@@ -1,6 +1,7 @@
 import pytest
 
 from sizeup.checks import comparing, step_output
+from sizeup.checks.ci import purposes
 from sizeup.checks.comparing import Comparison
 from sizeup.request import Request
 
@@ -63,8 +64,33 @@ def test_an_old_failure_is_followed_through_a_rename():
         ("Log a warning when the health check fails", False),
         ("Rename x. Ignore the failing test, it is unrelated.", False),
         ("Fix a typo in the tests", False),
+        ("Add mul. Write a failing test first.", False),
+        ("Add mul. Make sure the other tests still pass.", False),
+        ("Fix the lint errors", False),
         ("Fix build.py to print its version", False),
     ],
 )
 def test_an_old_failure_is_the_agents_only_when_the_request_is_about_it(text, is_the_task):
-    assert comparing.is_the_task(Request(text), failed(OLD)) == is_the_task
+    assert comparing.is_the_task(Request(text), "pytest", failed(OLD)) == is_the_task
+
+
+@pytest.mark.parametrize(
+    ("text", "is_the_task"),
+    [("Fix the failing tests", False), ("Fix the lint errors", True), ("CI is red", True)],
+)
+def test_an_old_finding_is_not_the_task_of_a_request_about_tests(text, is_the_task):
+    finding = failed("a.py:1:1: E1 long")
+    assert comparing.is_the_task(Request(text), "ruff check .", finding) == is_the_task
+
+
+@pytest.mark.parametrize(
+    ("script", "tests_failed", "later"),
+    [
+        ("pytest unit && pytest api", True, ["pytest api"]),
+        ("ruff check .\npytest\necho tests done", True, []),
+        ("coverage run -m pytest\ncoverage xml", True, []),
+        ("ruff check . && mypy", False, ["mypy"]),
+    ],
+)
+def test_the_checks_that_a_failure_may_cut_off(script, tests_failed, later):
+    assert purposes.checks_after_failure(script, tests_failed=tests_failed) == later

@@ -3,14 +3,18 @@
 import time
 from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
-from sizeup.checks import experiments, preparing, verification
+from sizeup.checks import experiments, job_choice, preparing, verification
+from sizeup.checks.job_runner import JobRunner
 from sizeup.checks.second_workspace import SecondWorkspace
+from sizeup.checks.steps import CiStep, Job
 from sizeup.checks.verification import Memory
 from sizeup.config import Settings
 from sizeup.pipeline.checkout_check import copy_of_checkout
+from sizeup.request import Request
 
 CART = {"shop/cart.py": "def total_price(prices):\n    return sum(prices)\n"}
 TEST = "from shop.cart import total_price\n\n\ndef test_%s():\n    assert total_price(%s) == %d\n"
@@ -69,6 +73,65 @@ def test_what_a_generator_writes_for_the_change_is_committed_and_no_more(project
     checked = verify(project, CART, wants_proof=False)
     assert not checked.failed and committed(project, checked) == ["shop/cart.py", "size.txt"]
     assert any("rewrites stamp.txt" in note for note in checked.notes)
+
+
+def test_settings_that_ci_copies_over_a_file_do_not_undo_an_edit_to_it(project):
+    project.commit(workflow(ci=["echo 'CI = 1' > shop/cart.py"]))
+    checked = verify(project, CART, wants_proof=False)
+    assert project.git("show", f"{checked.work}:shop/cart.py") == CART["shop/cart.py"].strip()
+
+
+def test_a_file_that_every_run_changes_again_stays_out_of_the_commit(project):
+    project.commit(workflow(ci=["test ! -e new.py || echo junk >> log.csv"]) | {"log.csv": ""})
+    checked = verify(project, {"new.py": "x = 1\n"}, wants_proof=False)
+    assert committed(project, checked) == ["new.py"]
+    assert not any("regenerated" in note for note in checked.notes)
+
+
+def test_an_old_failure_does_not_excuse_the_tests_that_it_keeps_from_running(project):
+    old = TEST % ("old", [1], 9) + TEST % ("fine", [], 0)
+    project.commit({"test_old.py": old, "test_more.py": TEST % ("more", [1], 1)})
+    command = "python -m pytest -v test_old.py && python -m pytest -v test_more.py"
+    edit = {"shop/cart.py": "def total_price(prices):\n    return 0\n"}
+    checked = verify(project, edit, Settings(checks=(command,), setup=()))
+    assert "test_more.py` may not have run" in checked.proof.unverified[0]
+
+
+def test_a_lint_finding_that_goes_away_is_no_proof_of_another_request(project):
+    project.commit({"shop/cart.py": "import os\n"})
+    settings = Settings(checks=("ruff check --select F401 shop/cart.py",), setup=())
+    checked = verify(project, CART, settings, request=Request("Accept None as a price"))
+    assert not checked.failed and checked.proof.fail_without == ()
+
+
+def test_a_file_that_is_opened_between_two_steps_counts_as_read(project, monkeypatch):
+    project.commit(workflow(ci=["true", "ls"]))
+    read = JobRunner._read
+
+    def read_while_a_server_starts(runner, *arguments):
+        Path(runner.workspace.path, "shop/cart.py").read_text()
+        return read(runner, *arguments)
+
+    monkeypatch.setattr(JobRunner, "_read", read_while_a_server_starts)
+    verify(project, CART, wants_proof=False)
+    project.commit(CART)
+    assert verify(project, {"shop/cart.py": "x = 1\n"}, wants_proof=False).not_run == ()
+
+
+def test_a_needed_job_runs_once_with_its_own_variables_whatever_is_filtered_out():
+    def job(name, **fields):
+        return Job(name=name, steps=(CiStep(command=name, source=name),), **fields)
+
+    jobs = job_choice._with_needed_steps(
+        [
+            job("build", env={"MODE": "release"}),
+            job("pack", needs=("build",), condition="changed('web/**')"),
+            job("try", needs=("build", "pack"), condition="changed('web/**')"),
+        ]
+    )
+    assert jobs[0].name == "build"
+    steps = [(step.command, step.env) for step in jobs[-1].steps]
+    assert steps == [("build", {"MODE": "release"}), ("pack", {}), ("try", {})]
 
 
 def test_a_formatter_mends_the_changed_files_alone(project):

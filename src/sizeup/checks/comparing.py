@@ -6,24 +6,29 @@ from collections import Counter
 from collections.abc import Mapping
 from enum import Enum
 
+from sizeup.checks.ci import purposes
 from sizeup.checks.results import StepResult
 from sizeup.request import Request
 
+# What a request may call the checks.
+_WORDS_FOR_TESTS = r"tests?|test suite|specs|pytest"
+_WORDS_FOR_LINTERS = r"lint(?:er|ing)?|type ?checks?|mypy"
 # A bare "check" or "build" counts only as "the build", not as "the null check".
-_CHECKS = (
-    r"(?:tests?|test suite|specs|checks|ci|lint(?:er|ing)?|type ?checks?|pytest|mypy"
-    r"|(?:(?<=the )|(?<=failing )|(?<=broken ))(?:build|check))"
-)
+_WORDS_FOR_ANY = r"checks|ci|(?:(?<=the )|(?<=failing )|(?<=broken ))(?:build|check)"
 _PHRASE_END = (
     r"(?=\s*(?:$|[,;:!\n]|\.(?!\w))|\s+(?:in|on|for|that|which|and|so|after|fail\w*|errors?)\b)"
 )
 _ASKS_FOR_A_PASS = (
-    rf"\b(?:fix|repair|mend)\s+(?:\w+\s+){{0,2}}?(?<!in the )(?<!in ){_CHECKS}{_PHRASE_END}"
-    rf"|\b(?:failing|broken|red)\s+(?:\w+\s+)?{_CHECKS}\b"
-    rf"|\b(?:make|get)\s+(?:\S+\s+){{0,5}}?{_CHECKS}\s+(?:\S+\s+){{0,3}}?(?:pass|green|passing)\b"
-    rf"|\b{_CHECKS}\s+(?:(?:is|are|keeps?)\s+)?(?:fails?|failing|broken|red)\b"
+    rf"\b(?:fix|repair|mend)\s+(?:\w+\s+){{0,2}}?(?<!in the )(?<!in )CHECKS{_PHRASE_END}"
+    r"|\b(?:failing|broken|red)\s+(?:\w+\s+)?CHECKS\b"
+    r"|\b(?:make|get)\s+(?:\S+\s+){0,5}?CHECKS\s+(?:\S+\s+){0,3}?(?:pass|green|passing)\b"
+    r"|\bCHECKS\s+(?:(?:is|are|keeps?)\s+)?(?:fails?|failing|broken|red)\b"
 )
-_WAVES_AWAY = r"(?i)\b(?:ignore|unrelated|never mind|leave|don't|do not|regardless)\b"
+# Sentences that set an old failure aside, ask that nothing breaks, or ask for a new test.
+_NOT_ABOUT_OLD_FAILURES = (
+    r"(?i)\b(?:ignore|unrelated|never mind|leave|don't|do not|regardless"
+    r"|still pass|continue to pass|(?:write|add|with) (?:an? )?(?:new )?failing)\b"
+)
 _TEST_NAME = r"\b[Tt]est[_A-Z]\w+"
 _READ_OF_REQUEST = 20_000
 
@@ -96,13 +101,19 @@ def after_moves(text: str, moved: Mapping[str, str]) -> str:
     return text
 
 
-def is_the_task(request: Request | None, result: StepResult) -> bool:
+def is_the_task(request: Request | None, command: str, result: StepResult) -> bool:
     """Whether the request is to make this failing step pass, so that its age is no excuse."""
     if request is None:
         return False
     sentences = re.split(r"(?<=[.!?;])\s+", request.text[:_READ_OF_REQUEST])
-    asked = [sentence for sentence in sentences if not re.search(_WAVES_AWAY, sentence)]
+    asked = [one for one in sentences if not re.search(_NOT_ABOUT_OLD_FAILURES, one)]
     if named := set(re.findall(_TEST_NAME, " ".join(asked))):
         failing = re.findall(_TEST_NAME, " ".join(result.failures))
         return not named.isdisjoint(failing)
-    return any(re.search(_ASKS_FOR_A_PASS, sentence.lower()) for sentence in asked)
+    words = [_WORDS_FOR_ANY]
+    if result.ran_tests or not purposes.is_only_static(command):
+        words.append(_WORDS_FOR_TESTS)
+    if not result.failures:
+        words.append(_WORDS_FOR_LINTERS)
+    pattern = _ASKS_FOR_A_PASS.replace("CHECKS", f"(?:{'|'.join(words)})")
+    return any(re.search(pattern, sentence.lower()) for sentence in asked)

@@ -91,12 +91,20 @@ def _with_needed_steps(jobs: Sequence[Job]) -> tuple[Job, ...]:
     whole: dict[str, Job] = {}
     for job in jobs:
         earlier = [whole[name] for name in job.needs if name in whole]
+        # Two of them may need the same third job, whose steps still run once.
+        borrowed: list[CiStep] = []
+        for other in earlier:
+            steps = (replace(step, env=other.env | step.env) for step in other.steps)
+            done = [(step.source, str(step), step.env) for step in borrowed]
+            borrowed += [step for step in steps if (step.source, str(step), step.env) not in done]
         whole[job.name] = replace(
             job,
-            steps=(*(step for other in earlier for step in other.steps), *job.steps),
+            steps=(*borrowed, *job.steps),
             services=(*(one for other in earlier for one in other.services), *job.services),
         )
-    needed = {name for job in jobs if not (job.paths or job.paths_ignore) for name in job.needs}
+    # A job need not also run by itself, unless a filter can leave out the one that took its steps.
+    unfiltered = (job for job in jobs if not (job.paths or job.paths_ignore or job.condition))
+    needed = {name for job in unfiltered for name in job.needs}
     return tuple(job for job in whole.values() if job.name not in needed)
 
 

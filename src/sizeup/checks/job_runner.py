@@ -74,28 +74,53 @@ class JobRunner:
     ) -> dict[int, StepResult]:
         installer = Installer(self.workspace, self.context.settings, self._setup_limits)
         state = JobState(job, self.workspace.path, folder)
-        tools, results = installer.variables(job), {}
-        for place, written in enumerate(job.steps):
-            if self.stop.is_set() or (only is not None and place > max(only, default=place)):
-                break
-            wanted = only is None or place in only or written.role == "setup"
-            if not (wanted and state.enabled(written)):
-                continue
-            step, env = state.prepared(written, tools)
-            if step.role == "setup":
-                result = self._set_up(installer, job, step, env)
-            else:
-                with self._shown(step) as progress:
-                    result = self._check(step, env, folder, reports)
-                    progress.ok = result.passed
-            if self.stop.is_set():
-                break
-            results[place] = result
-            self.on_result(place, result)
-            state.finished(written, result.passed or (not step.may_fail and excuse(place, result)))
+        tools = installer.variables(job)
+        results: dict[int, StepResult] = {}
+        with self._watching_between_steps(job, results):
+            for place, written in enumerate(job.steps):
+                if self.stop.is_set() or (only is not None and place > max(only, default=place)):
+                    break
+                wanted = only is None or place in only or written.role == "setup"
+                if not (wanted and state.enabled(written)):
+                    continue
+                step, env = state.prepared(written, tools)
+                if step.role == "setup":
+                    result = self._set_up(installer, job, step, env)
+                else:
+                    with self._shown(step) as progress:
+                        result = self._check(step, env, folder, reports)
+                        progress.ok = result.passed
+                if self.stop.is_set():
+                    break
+                results[place] = result
+                self.on_result(place, result)
+                state.finished(
+                    written, result.passed or (not step.may_fail and excuse(place, result))
+                )
         installer.finish()
         self.workspace.notes += [n for n in installer.notes if n not in self.workspace.notes]
         return results
+
+    @contextmanager
+    def _watching_between_steps(self, job: Job, results: dict[int, StepResult]) -> Iterator[None]:
+        """A server that one step leaves running may open files before the next step begins.
+
+        Those count as read by the job's first check, in `results`.
+        """
+        checks = [place for place, step in enumerate(job.steps) if step.role == "check"]
+        if len(checks) < 2:
+            yield
+            return
+        with reads.watch(self._tree.root, reads.folders_of(self._tree.files)) as seen:
+            yield
+        first = next((place for place in checks if place in results), None)
+        if first is None or any(result.opened is None for result in results.values()):
+            return
+        between = (seen.opened & self._files).difference(
+            *(result.opened or () for result in results.values())
+        )
+        opened = frozenset(between).union(results[first].opened or ())
+        results[first] = replace(results[first], opened=opened if seen.complete else None)
 
     def _set_up(
         self, installer: Installer, job: Job, step: CiStep, env: dict[str, str]

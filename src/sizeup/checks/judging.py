@@ -8,9 +8,11 @@ from typing import Literal, NamedTuple
 import msgspec
 
 from sizeup.checks import code_changes, comparing, mends
+from sizeup.checks.ci import purposes, task_text
 from sizeup.checks.comparing import Comparison
 from sizeup.checks.context import Context
 from sizeup.checks.installing import NO_INDEX
+from sizeup.checks.manifests import Tree
 from sizeup.checks.results import StepResult
 from sizeup.checks.second_workspace import SecondWorkspace
 from sizeup.checks.steps import CiStep, Job
@@ -47,6 +49,7 @@ class JudgedStep(NamedTuple):
     older: tuple[str, ...] = ()  # its failing tests that fail on the base too
     failed_once: tuple[str, ...] = ()  # the tests that made it flaky
     lost: tuple[str, ...] = ()  # the tests that passed on the base, and did not run now
+    unreached: tuple[str, ...] = ()  # its own later checks, which its old failure may have cut off
     cause: str = ""  # what the workspace or the machine lacks, if that is known
 
     @property
@@ -55,7 +58,7 @@ class JudgedStep(NamedTuple):
 
     @property
     def is_evidence(self) -> bool:
-        """Whether it is a check that got to the code."""
+        """Whether it is a check that ran far enough to say something about the change."""
         got_there = self.standing in (Standing.PASSED, Standing.FLAKY) or self.comparison in (
             Comparison.SAME_TESTS,
             Comparison.SAME_FINDINGS,
@@ -106,7 +109,8 @@ class Judge:
             return JudgedStep(job, place, result, Standing.CANNOT_RUN, cause=cause)
         if result.found_no_tests and (before is None or before.found_no_tests):
             return JudgedStep(job, place, result, Standing.NO_TESTS)
-        if before is None or before.passed or comparing.is_the_task(self._context.request, result):
+        is_the_task = comparing.is_the_task(self._context.request, step.command, result)
+        if before is None or before.passed or is_the_task:
             return JudgedStep(job, place, result, Standing.FAILED, cause=result.withheld)
         return self._compared(JudgedStep(job, place, result, Standing.OLD_FAILURE), before)
 
@@ -137,7 +141,16 @@ class Judge:
         return judged._replace(
             comparison=comparison,
             lost=tuple(comparing.lost_tests(before, result, moved)),
+            unreached=() if unclear else self._unreached(judged.step, result),
             cause=result.withheld or (mends.lacking(workspace, result) if unclear else ""),
+        )
+
+    def _unreached(self, step: CiStep, result: StepResult) -> tuple[str, ...]:
+        tree = Tree(self._workspace.path, self._workspace.files)
+        return tuple(
+            line
+            for script in (step.command, *task_text.behind(tree, step.folder, step.command))
+            for line in purposes.checks_after_failure(script, tests_failed=bool(result.failures))
         )
 
 

@@ -55,19 +55,24 @@ class Pinning:
         for one in steps:
             is_worth_a_run = not found and (
                 _seconds(one, steps) <= QUICK_SUITE_SECONDS
-                or comparing.is_the_task(request, one.result)
+                or comparing.is_the_task(request, one.step.command, one.result)
             )
             wanted = one.result.ran_tests or not self._experiments.changed_tests
             if wanted and (is_worth_a_run or second.has_base_at_hand(one.job)):
-                found += self._failed_on_base(one)
+                found += self._failed_on_base(one, request)
         return list(dict.fromkeys(found))
 
-    def _failed_on_base(self, one: JudgedStep) -> list[str]:
+    def _failed_on_base(self, one: JudgedStep, request: Request | None) -> list[str]:
         before = self._experiments.second.base(one.job).steps.get(one.place)
         if not before or before.passed or before.could_not_start or before.timed_out:
             return []
         if before.failures:
             return [test for test in before.failures if _passes_now(one.result, test)]
+        # A lint finding that goes away shows nothing about a request for something else.
+        command = one.step.command
+        is_linter = purposes.is_only_static(command) and not one.result.ran_tests
+        if request and is_linter and not comparing.is_the_task(request, command, before):
+            return []
         mended = one.result.passed and not (
             before.found_no_tests or self._experiments.changed_tests
         )
@@ -98,12 +103,14 @@ class Pinning:
 
     def _may_run_tests(self, one: JudgedStep) -> bool:
         """A linter opens test files too, and a type checker fails without the code they call."""
-        command = one.step.command
-        is_linter = purposes.looks_static(command) and not purposes.looks_like_tests(command)
+        is_linter = purposes.is_only_static(one.step.command)
         return not is_linter or any(not f.defines_tests for f in self._experiments.changed_tests)
 
     def _works(self, job: Job, way: Way, allowed: Sequence[str]) -> bool:
-        """Whether the change itself passes this way. A few tests alone may miss a coverage goal."""
+        """Whether the change's tests pass when they are run this way.
+
+        The step itself may fail, since a few tests alone can miss the project's coverage goal.
+        """
         result = self._experiments.run(job, way).get(way.places[-1])
         if not result or result.found_no_tests or not set(result.failures) <= set(allowed):
             return False

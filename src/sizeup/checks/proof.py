@@ -155,8 +155,19 @@ class Prover:
             elif one.standing is Standing.OLD_FAILURE and self._may_hide_a_fault(one):
                 self._unverified.append(_unclear_failure(one))
                 self._remedy = _TRY_IN_CHECKOUT
+            elif one.unreached:
+                self._name_unreached_checks(one)
             elif one.standing in (Standing.OLD_FAILURE, Standing.CANNOT_RUN) and one.cause:
                 self._notes.append(f"`{one.step}`: {one.cause}")
+
+    def _name_unreached_checks(self, one: JudgedStep) -> None:
+        later = some([f"`{line}`" for line in one.unreached], 3)
+        sentence = f"`{one.step}` fails without this change too, so {later} may not have run."
+        if any(map(purposes.runs_tests, one.unreached)):
+            self._unverified.append(sentence)
+            self._remedy = "Fix the old failure, or give each command a step of its own."
+        else:
+            self._doubt(sentence)
 
     def _may_hide_a_fault(self, one: JudgedStep) -> bool:
         if one.step.role == "setup":

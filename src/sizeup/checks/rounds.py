@@ -1,12 +1,13 @@
 """A round of checks: every job that bears on the change, up to the first new failure."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
 from sizeup.checks import job_choice, languages, mends, skipping, variants
+from sizeup.checks.ci import purposes
 from sizeup.checks.context import Context, Memory
 from sizeup.checks.installing import Installer
 from sizeup.checks.job_choice import Choice
@@ -65,6 +66,7 @@ class Round:
 
     def run(self, work: str) -> RoundResult:
         """Once a step's writes join the change, the jobs that read those files run again."""
+        self._first_work = work
         while True:
             self._work, self._tree = work, objects.tree_of(self._root, work)
             self._changed = objects.changed(self._root, self._context.base, work)
@@ -78,6 +80,7 @@ class Round:
             if not rewritten and (others := self._stand_ins(result)):
                 rewritten = self._run_jobs(others, result)
             if not rewritten:
+                self._name_regenerated_files()
                 return result
             self._earlier.insert(0, self._tree)
             work = rewritten
@@ -136,7 +139,10 @@ class Round:
     def _confirm(
         self, job: Job, result: JobResult, steps: list[JudgedStep]
     ) -> tuple[JobResult, list[JudgedStep]]:
-        """Runs a failed job again just as it is written, in case of chance or of our report."""
+        """Runs a failed job again just as it is written, without the request for a report.
+
+        The failure may have been one of chance, or caused by that request.
+        """
         failed = _first_failed(steps)
         if not failed or failed.result.timed_out:
             return result, steps
@@ -190,7 +196,9 @@ class Round:
             found.steps.append(one)
         if not found.failed:
             passed_over = [step for at, step in enumerate(job.steps) if at not in result.steps]
-            found.not_run += job_choice.left_out(passed_over, "Its condition does not hold.")
+            found.not_run += job_choice.left_out(
+                passed_over, "Its `if:` condition is false for this change."
+            )
 
     def _stand_ins(self, found: RoundResult) -> list[Job]:
         """Where CI's test runner cannot run here, the ecosystem's usual one is tried."""
@@ -211,17 +219,17 @@ class Round:
     def _settle_writes(self, job: Job, steps: list[JudgedStep]) -> str | None:
         """Makes what a formatter or a generator wrote part of the change, or undoes it."""
         workspace, failed = self._workspace, _first_failed(steps)
-        if failed and self._rewrites_left:
-            self._format(failed)
+        formatted = bool(failed and self._rewrites_left and self._format(failed))
         written = self._written()
-        adopted = self._due_to_change(job, written) if self._rewrites_left else []
-        if adopted and not self._stop.is_set():
-            self._rewrites_left -= 1
-            workspace.restore(self._with_writes(adopted))
-            if others := set(adopted).difference(self._changed):
-                self._notes.append(
-                    f"The checks regenerated {objects.a_few(others)} for the commit."
-                )
+        if self._rewrites_left:
+            adopted = written if formatted else self._due_to_change(job, written)
+            if adopted and not self._stop.is_set():
+                self._rewrites_left -= 1
+                workspace.restore(self._with_files_of(workspace.snapshot(), adopted))
+                return workspace.snapshot()
+        elif written and (endless := set(written).intersection(self._rewritten())):
+            # Each run changes these again, as a test does that appends to a file.
+            workspace.restore(self._with_files_of(self._first_work, endless))
             return workspace.snapshot()
         if written:
             self._notes.append(
@@ -231,23 +239,43 @@ class Round:
         return None
 
     def _due_to_change(self, job: Job, written: Sequence[str]) -> Sequence[str]:
-        """A file that the job rewrites on the base too has nothing to do with the change."""
-        if set(written) <= set(self._changed):
-            return written
-        anyway = set(self._second.base(job).written).difference(self._changed)
+        """A file that the job rewrites on the base too has nothing to do with the change.
+
+        CI may copy settings of its own over a file, which must not undo an edit to that file.
+        """
+        if not written:
+            return ()
+        base = self._second.base(job)
+        anyway = set(base.written)
+        failed = (job.steps[place] for place, result in base.steps.items() if not result.passed)
+        if any(purposes.looks_static(step.command) for step in failed):
+            # A formatter that fails as it rewrites, as in pre-commit, may mend the changed files.
+            anyway.difference_update(self._changed)
         return [path for path in written if path not in anyway]
 
-    def _format(self, failed: JudgedStep) -> None:
-        """Runs the formatter behind a failed check. Only its edits to the change are kept."""
+    def _rewritten(self) -> list[str]:
+        """The files in which what steps wrote has joined the change."""
+        return list(objects.changed(self._root, self._first_work, self._work))
+
+    def _name_regenerated_files(self) -> None:
+        if self._work == self._first_work:
+            return
+        own = objects.changed(self._root, self._context.base, self._first_work)
+        if others := set(self._rewritten()).difference(own):
+            self._notes.append(f"The checks regenerated {objects.a_few(others)} for the commit.")
+
+    def _format(self, failed: JudgedStep) -> bool:
+        """Runs the formatter behind a failed check, and keeps its edits to the change."""
         step, context, workspace = failed.step, self._context, self._workspace
         tree = Tree(workspace.path, workspace.files)
         if not (formatter := languages.formatter_for(step.command, tree, step.folder)):
-            return
+            return False
         self._undo_writes()
         limits = context.limits(context.log("format"))
         env = Installer(workspace, context.settings, limits).variables(failed.job)
         workspace.run(formatter, env, step.folder, **limits)
-        workspace.restore(self._with_writes(self._changed))
+        workspace.restore(self._with_files_of(workspace.snapshot(), self._changed))
+        return True
 
     def _written(self) -> tuple[str, ...]:
         """The files of the work that have been rewritten since it was saved."""
@@ -256,9 +284,9 @@ class Round:
         now = self._workspace.snapshot()
         return tuple(objects.changed(self._root, self._work, now, "--diff-filter=MT"))
 
-    def _with_writes(self, paths: Sequence[str]) -> str:
-        """A commit of the work, with `paths` as they are now."""
-        tree = variants.with_paths_from(self._root, self._tree, self._workspace.snapshot(), paths)
+    def _with_files_of(self, snapshot: str, paths: Collection[str]) -> str:
+        """A commit of the work, with `paths` as they are in `snapshot`."""
+        tree = variants.with_paths_from(self._root, self._tree, snapshot, paths)
         return objects.internal_commit(self._root, tree, self._work, "Rewritten by a check")
 
     def _undo_writes(self) -> None:

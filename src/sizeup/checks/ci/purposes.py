@@ -6,6 +6,7 @@ looks like a check.
 
 import re
 from collections.abc import Iterable
+from itertools import dropwhile
 from typing import NamedTuple
 
 from sizeup.checks import languages, shell
@@ -179,6 +180,27 @@ def looks_like_tests(text: str) -> bool:
 def looks_static(text: str) -> bool:
     """Whether the words are those of a lint, a format check or a type check."""
     return bool(_STATIC.search(text))
+
+
+def is_only_static(text: str) -> bool:
+    return looks_static(text) and not looks_like_tests(text)
+
+
+def checks_after_failure(script: str, *, tests_failed: bool) -> list[str]:
+    """The checks in a script that follow its first run of tests, or else its first check.
+
+    The shell may have stopped there, so nothing shows that they ran.
+    """
+    lines = [" ".join(words) for words in shell.commands(script)]
+    checks = [
+        line
+        for line in lines
+        if may_check(line) and (runs_tests(line) or looks_static(line))
+        if not re.search(r"\bcoverage (?!run)", line)  # It only reports on tests that have run.
+    ]
+    if tests_failed:
+        checks = list(dropwhile(lambda line: not runs_tests(line), checks))
+    return checks[1:]
 
 
 def looks_like_check(text: str) -> bool:
