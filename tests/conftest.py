@@ -27,6 +27,19 @@ REAL_PATH = os.environ["PATH"]
 
 def pytest_addoption(parser):
     parser.addoption("--command", help="test this installed sizeup, not the checkout's")
+    parser.addoption("--quick", action="store_true", help="run only the tests that take no time")
+
+
+def pytest_collection_modifyitems(config, items):
+    """The quick set is every test that needs no files of its own, and whole runs of small tasks."""
+    if config.getoption("--quick"):
+        slow = {item for item in items if _needs_files(item) and item.path.name != "test_quick.py"}
+        config.hook.pytest_deselected(items=list(slow))
+        items[:] = [item for item in items if item not in slow]
+
+
+def _needs_files(item):
+    return not {"tmp_path", "use_agent"}.isdisjoint(item.fixturenames)
 
 
 def pytest_configure(config):

@@ -50,7 +50,7 @@ def test_settings_examples_load(text):
 @pytest.mark.parametrize("text", blocks("(?:sh|console)"))
 def test_command_examples_parse(text):
     for line in re.findall(
-        r"(?m)^(?:\$ )?(?:scripts/)?sizeup ([^|><&\n]*)", text.replace("\\\n", "")
+        r"(?m)^(?:\$ )?(?:scripts/)?sizeup ((?:'[^'\n]*'|[^|><&\n])*)", text.replace("\\\n", "")
     ):
         assert parser.parse(parser.build(COMMANDS), shlex.split(line, comments=True)).main
 

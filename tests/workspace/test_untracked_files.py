@@ -72,13 +72,11 @@ def test_checks_see_only_what_a_fresh_clone_would_hold(project):
         litter = ["shop/__pycache__/a.pyc", "node_modules/x/i.js", ".mypy_cache/x"]
         inside(ws).write(dict.fromkeys([*made, *litter, *(f"build/{n}" for n in "1234")], "made\n"))
         assert ws.put_aside_ignored() == sorted([*made, "build/"])
-        assert present(ws) == [".env", ".mypy_cache/x", "deps/x"]
+        assert present(ws) == [".env", ".mypy_cache/x", "deps/x", "dist/old"]
         assert inside(ws).read(".env") == "KEY=1\n"
         assert all(Path(ws.slot.shelf(), path).read_text() == "made\n" for path in made)
-        job.prepare(ws)
-        assert "dist/old" in present(ws)
     with Job(project, "r2").open() as ws:
-        assert present(ws) == [".mypy_cache/x", "deps/x"]
+        assert present(ws) == [".mypy_cache/x", "deps/x", "dist/old"]
 
 
 def test_a_sandboxs_placeholders_are_no_work(project):

@@ -137,10 +137,10 @@ def test_leaked_git_variables_are_dropped(project, tmp_path, monkeypatch):
     with monkeypatch.context() as leak:
         leak.setenv("GIT_DIR", str(other.path / ".git"))
         leak.setenv("GIT_INDEX_FILE", str(other.path / ".git/index"))
-        job = Job(project, checks=('test -z "$GIT_DIR"',))
+        job = Job(project)
         job.deliver({"a.py": "a\n"})
         with job.open(lane="x") as lane:
-            assert job.check(lane)[0].passed
+            assert lane.run('test -z "$GIT_DIR"', timeout=60).code == 0
     assert other.git("status", "--porcelain") == other.git("branch", "--list", "sizeup/*") == ""
     assert project.git("show", "sizeup/r1:a.py") == "a"
 
