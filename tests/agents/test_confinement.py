@@ -330,3 +330,12 @@ def test_an_old_claude_and_managed_rules_are_named(ask, home, monkeypatch):
     version, rules = choose.problems(Settings(), None)
     assert "older than" in version.cause and "allowManagedPermissionRulesOnly" in rules.cause
     assert "claude update" in ask("Work").failure.remedy
+
+
+def test_a_strangers_text_attaches_no_file_of_the_users(use_agent, checkout, work, home):
+    (home / "diary.txt").write_text("WOMBAT")
+    checkout.write({"local.txt": "PELICAN"})
+    model = use_agent("claude")
+    work(f"See @{home}/diary.txt and @{checkout.path}/local.txt", trusted=False)
+    sent = "".join(request.text for request in model.requests)
+    assert "diary.txt" in sent and "WOMBAT" not in sent and "PELICAN" not in sent

@@ -83,6 +83,8 @@ class Claude(Driver):
             "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
             "BASH_DEFAULT_TIMEOUT_MS": os.environ.get("BASH_DEFAULT_TIMEOUT_MS", patience),
         }
+        if not call.trusted:  # It would attach any file that the text names after an @.
+            env["CLAUDE_CODE_DISABLE_ATTACHMENTS"] = "1"
         if call.effort:  # the user's own variable would go before the flag
             env["CLAUDE_CODE_EFFORT_LEVEL"] = call.effort
         absent = [n for n in (*_PLACEHOLDERS, *_ITS_FOLDERS) if not Path(call.cwd, n).exists()]
