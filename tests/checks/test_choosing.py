@@ -101,6 +101,12 @@ def test_usual_commands_fill_what_the_tasks_lack(install):
     assert "-m pytest" in checks(plan)[0]
 
 
+def test_tox_is_installed_where_it_is_missing(install):
+    install()
+    plan = plan_of(PYTHON | {"tox.ini": "[testenv]\ncommands = coverage report\n"})
+    assert [step.command for step in steps_of(plan)] == ["pip install tox", "tox -e py"]
+
+
 def test_a_task_for_one_language_does_not_stand_for_anothers_tests(install):
     install("make")
     files = {"go.mod": "", "Makefile": "test:\n\tgo test ./...\n"} | package(test="jest")

@@ -71,6 +71,12 @@ def test_a_file_that_tests_only_search_is_not_covered_but_one_that_they_import_i
     assert report["message"].startswith("No check covers web/new.py.")
 
 
+def test_an_unread_benchmark_beside_a_tested_change_goes_to_a_review(calc):
+    report = check(calc, {**WITH_MUL, "benchmarks/speed.py": "import calc\n"}, "unverified")
+    assert report["review"] == ["No check reads benchmarks/speed.py."]
+    assert "No check covers" not in report["message"]
+
+
 def test_unread_settings_go_to_a_review_but_an_unread_template_is_unverified(calc):
     report = check(calc, {**WITH_MUL, "deploy/app.yml": "replicas: 2\n"}, "unverified")
     assert report["review"] == ["No check reads deploy/app.yml."]

@@ -21,6 +21,8 @@ from sizeup.workspace.machine import compose
 
 PRE_COMMIT = ".pre-commit-config.yaml"
 
+_FROM_PYPI = ("tox", "nox")  # They install the rest themselves, and often add a coverage goal.
+
 Kind = Literal["format", "lint", "types", "tests"]
 # For each kind of check, the names of its task. The first that a project has is taken.
 _NAMES: dict[Kind, tuple[str, ...]] = {
@@ -93,6 +95,8 @@ def jobs(tree: Tree, *, only_tests: bool) -> Iterator[WrittenJob]:
         if task.kind == "tests" or not only_tests:
             step = CiStep(command=task.command, folder=task.folder, source=task.file)
             near = [own for own in setup if overlap(own.folder, task.folder) and not task.missing]
+            if (runner := task.command.split()[0]) in _FROM_PYPI and not shutil.which(runner):
+                near = [CiStep(command=f"pip install {runner}", source=task.file, role="setup")]
             job = Job(name=str(step), steps=(*near, step), services=services)
             yield _unless_missing(job, task.missing)
     for job in languages.usual_jobs(tree):
@@ -151,7 +155,7 @@ def _tasks(tree: Tree, folder: str) -> Iterator[tuple[str, EntryPoint]]:
     for runner in _RUNNERS:
         if file := tree.first(folder, *runner.files):
             program = runner.call.split()[0]
-            there = shutil.which(program)
+            there = program in _FROM_PYPI or shutil.which(program)
             for name in runner.names(tree, folder, file):
                 command = runner.call.format(shlex.quote(name))
                 task = EntryPoint(

@@ -28,6 +28,7 @@ _TRY_IN_CHECKOUT = (
     "`copy`, or leave the step to CI with `leave_to_ci` in sizeup.toml."
 )
 _TEMPLATE = r"(?:^|/)(?:templates?|views|layouts|partials)/|\.(?:j2|jinja2?|t[e]?mpl|mustache)$"
+_BESIDE_THE_PROGRAM = r"(?:bench|benches|benchmarks?|examples|fuzz|fuzzing)/"
 _TESTS_TYPES = r"(?i)(?<![a-z])(?:typing|types?|typecheck\w*|mypy|pyright|test-d)(?![a-z])"
 _TASK_RUNNER = (
     r"^(?:make|just|task|rake|tox|nox|poe|turbo|nx|sh|bash|test)$|\.sh$|^(?:\.|scripts?)/."
@@ -230,6 +231,8 @@ class Prover:
             self._doubt(f"No check reads {a_few(others)}.")
 
     def _bears_on_behaviour(self, file: File) -> bool:
+        if re.match(_BESIDE_THE_PROGRAM, file.path):  # CI seldom reads these, so a review does.
+            return False
         if file.role == "code":
             return True
         if _is_hidden(file.path) or not is_source(file.path):

@@ -99,6 +99,7 @@ def job(tree: Tree, calls: Iterable[Collection[str]], skipped: Collection[str]) 
             command=_COMMAND,
             source=PRE_COMMIT,
             env={"HOOKS": expressions.escaped(json.dumps(config))},
+            doubt=doubt,
         ),
     )
     made = written.of(Job(name="pre-commit's hooks from PyPI", steps=steps if hooks else ()))

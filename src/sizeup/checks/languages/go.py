@@ -8,6 +8,8 @@ from sizeup.checks.manifests import Tree
 
 
 def _install(tree: Tree, package: Package) -> str | None:
+    if tree.first(package.folder, "vendor/modules.txt"):
+        return None
     return "go mod download" if tree.text(package.folder, "go.sum").strip() else None
 
 
