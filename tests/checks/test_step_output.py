@@ -25,6 +25,13 @@ def read(output, exit_code=1, command="check", folder=""):
             "p/a test:  FAIL  x.test.ts > adds\n@s/b:test: ✔ adds (1.0ms)",
             {"p/a::x.test.ts > adds": "failed", "@s/b::adds": "passed"},
         ),
+        (
+            "test_a (m.T.test_a)\nIts docstring. ... skipped 'later'\n"
+            "test_b (m.T.test_b) ... expected failure\nXFAIL test_a.py::test_c - later",
+            dict.fromkeys(
+                ["test_a (m.T.test_a)", "test_b (m.T.test_b)", "test_a.py::test_c"], "skipped"
+            ),
+        ),
         ("not ok 1 - a\nok 2 - b # SKIP", {"a": "failed", "b": "skipped"}),
         (
             "--- PASS: TestA (0.00s)\nok  \tm/one\t0.1s\n--- FAIL: TestA (0s)\nFAIL\tm/two\t0.1s",

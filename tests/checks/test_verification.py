@@ -134,6 +134,20 @@ def test_a_needed_job_runs_once_with_its_own_variables_whatever_is_filtered_out(
     assert steps == [("build", {"MODE": "release"}), ("pack", {}), ("try", {})]
 
 
+def test_a_new_test_that_skips_itself_has_not_passed(project):
+    skips = "import pytest\n\n\ndef test_later():\n    pytest.skip('no server')\n"
+    settings = Settings(checks=("python -m pytest",), setup=())
+    proof = verify(project, {"test_new.py": skips}, settings).proof
+    assert proof.new_tests == () and "No check ran test_later" in proof.unverified[0]
+
+
+def test_an_edit_cannot_let_a_step_fail(project):
+    ci = workflow(ci=["grep -q 1: shop/cart.py"])
+    project.commit(ci)
+    tolerant = {path: text + "        continue-on-error: true\n" for path, text in ci.items()}
+    assert verify(project, CART | tolerant, wants_proof=False).failed
+
+
 def test_a_formatter_mends_the_changed_files_alone(project):
     project.commit({"shop/ugly.py": "y=2\n"})
     settings = Settings(checks=("ruff format --check .",), setup=())

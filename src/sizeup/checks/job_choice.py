@@ -74,7 +74,7 @@ def _with_original(plan: CheckPlan, original: CheckPlan, root: str) -> Choice:
     kept = [
         replace(job, name=f"{job.name}, as it was")
         for job in original.jobs
-        if not _checks([job]) <= now
+        if not _terms([job]) <= _terms(plan.jobs)
         if all(os.path.isdir(f"{root}/{step.folder}") for step in job.steps)
     ]
     sources = tuple(dict.fromkeys((*plan.sources, *original.sources)))
@@ -84,6 +84,16 @@ def _with_original(plan: CheckPlan, original: CheckPlan, root: str) -> Choice:
 
 def _checks(jobs: Sequence[Job]) -> frozenset[str]:
     return frozenset(str(step) for job in jobs for step in job.steps if step.role == "check")
+
+
+def _terms(jobs: Sequence[Job]) -> set[tuple[object, ...]]:
+    """Each check, with all that decides whether it runs and whether its failure counts."""
+    return {
+        (str(step), step.may_fail, step.condition, job.paths, job.paths_ignore, job.condition)
+        for job in jobs
+        for step in job.steps
+        if step.role == "check"
+    }
 
 
 def _with_needed_steps(jobs: Sequence[Job]) -> tuple[Job, ...]:

@@ -39,12 +39,13 @@ def find(
                 unnamed.append(test.name)
         if not unnamed:
             continue
-        if _has_display_names(file, reported) or _fail_when_made_to(
+        # pytest names only the file of a skipped test, which may have begun before it was skipped.
+        if reported.get(file.path) == "skipped":
+            found.skipped.setdefault(file.path, []).extend(unnamed)
+        elif _has_display_names(file, reported) or _fail_when_made_to(
             experiments, steps, file, unnamed
         ):
             found.passed += unnamed
-        elif reported.get(file.path) == "skipped":
-            found.skipped.setdefault(file.path, []).extend(unnamed)
         else:
             found.not_run[file.path] = unnamed
     return found

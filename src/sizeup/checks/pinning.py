@@ -135,6 +135,8 @@ class Pinning:
                 None if stop.is_set() else experiments.run(job, way, reports=reports).get(place)
             )
             new = [test.name for tests in self._new_tests.values() for test in tests]
+            if result and result.did_not_load:  # It may import a test file that was taken out.
+                return
             if not (result and any(names_test(one, n) for one in result.failures for n in new)):
                 return
         assert result
@@ -148,7 +150,7 @@ class Pinning:
             for job in jobs
             for place, step in enumerate(job.steps)
             if step.role == "check" and purposes.looks_like_tests(step.command)
-            if any(holds(step.folder, path) for path in paths)
+            if not step.may_fail and any(holds(step.folder, path) for path in paths)
         ]
 
     @property

@@ -120,8 +120,7 @@ def _named_tests(lines: list[str], folder: str, files: Collection[str]) -> _Name
     pattern, meanings = _line_patterns()
     found: list[tuple[str, Outcome]] = []
     other_lines, place, unclosed = [], "", 0
-    chatter = re.compile("|".join(filter(None, (s.chatter for s in languages.SUITE_STYLES))))
-    prefix = re.compile("|".join(filter(None, (s.prefix for s in languages.SUITE_STYLES))))
+    chatter, prefix, late_skip = map(_any_style, ("chatter", "prefix", "late_skip"))
     for line in filterfalse(chatter.match, lines):
         package = prefix.match(line)
         match = pattern.match(line[package.end() :] if package else line)
@@ -129,6 +128,8 @@ def _named_tests(lines: list[str], folder: str, files: Collection[str]) -> _Name
         if meaning != "passed":
             other_lines.append(line)
         if not (match and match.lastindex and meaning):
+            if found and found[-1][1] == "passed" and late_skip.match(line):
+                found[-1] = (found[-1][0], "skipped")
             continue
         name = _from_top(match[match.lastindex], folder, files)
         if package:
@@ -171,9 +172,14 @@ def _line_patterns() -> tuple[re.Pattern[str], list[_Meaning]]:
     return re.compile("|".join(pattern for pattern, _ in rows)), [meaning for _, meaning in rows]
 
 
-def _says(sign: str, text: str) -> bool:
-    patterns = filter(None, (getattr(style, sign) for style in languages.SUITE_STYLES))
-    return any(re.search(pattern, text, re.MULTILINE) for pattern in patterns)
+def _any_style(field: str) -> re.Pattern[str]:
+    """One pattern for what any ecosystem has in that field of its SuiteStyle."""
+    patterns = filter(None, (getattr(style, field) for style in languages.SUITE_STYLES))
+    return re.compile("|".join(patterns), re.MULTILINE)
+
+
+def _says(field: str, text: str) -> bool:
+    return bool(_any_style(field).search(text))
 
 
 def _passes_counted(lines: list[str]) -> int:

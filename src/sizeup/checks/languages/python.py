@@ -167,17 +167,23 @@ _SUITE = SuiteStyle(
         r"(?:manage\.py|django-admin|-m django) test": "-v 2",
     },
     lines={
-        "skipped": (r"(\w+ \([\w.]+\)) \.\.\. skipped", r"SKIPPED \[\d+\] (\S+\.py):"),
+        # A test that is expected to fail shows no more than one that is skipped.
+        "skipped": (
+            r"(\w+ \([\w.]+\)) \.\.\. (?:skipped|expected failure)",
+            r"SKIPPED \[\d+\] (\S+\.py):",
+            r"XFAIL (\S+\.py::.+?)(?: - .*)?$",
+        ),
         "failed": (
             r"(?:FAILED|ERROR) (\S+\.py\b.*?)(?: - .*)?$",
             r"(?:FAIL|ERROR): (\w+ \([\w.]+\))",
         ),
         "passed": (
-            r"(?:PASSED|XFAIL|XPASS) (\S+\.py::.+?)(?: - .*)?$",
+            r"(?:PASSED|XPASS) (\S+\.py::.+?)(?: - .*)?$",
             r"(\S+\.py::.+) PASSED",
             r"(test\w* \([\w.]+\))(?: \.\.\. |$)",  # unittest names a failure again at the end.
         ),
     },
+    late_skip=r"(?:.* \.\.\. )?(?:skipped ['\"].*|expected failure)$",
     stopped_early=r"^!+ (?:Interrupted|stopping after|xdist)|^INTERNALERROR|while loading conftest",
     did_not_load=r"^_+ ERROR collecting |^ERROR: \S+ \(unittest\.loader|^ImportError while loading",
     missing_tool=r"^\S+: No module named \w+$|^error: Failed to spawn: |^Command not found: ",

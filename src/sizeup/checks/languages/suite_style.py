@@ -35,6 +35,7 @@ class SuiteStyle(NamedTuple):
     heading: str = ""  # names the file whose tests follow
     closing: str = ""  # names the package whose tests came before
     chatter: str = ""  # a line that only our request for a report brings; it has no group
+    late_skip: str = ""  # says that the test named on an earlier line was skipped; it has no group
     stopped_early: str = ""  # the runner did not get to every test
     did_not_load: str = ""  # a test file could not be imported or compiled
     missing_tool: str = ""  # the runner itself is not installed
