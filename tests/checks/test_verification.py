@@ -75,6 +75,14 @@ def test_what_a_generator_writes_for_the_change_is_committed_and_no_more(project
     assert any("rewrites stamp.txt" in note for note in checked.notes)
 
 
+def test_expected_output_that_a_test_records_again_is_not_committed(project):
+    steps = ["wc -c shop/cart.py > tests/expected.txt", "git diff --exit-code"]
+    project.commit(workflow(ci=steps) | {"tests/expected.txt": "52 shop/cart.py\n"})
+    checked = verify(project, CART, wants_proof=False)
+    assert [one.command for one in checked.failed] == ["git diff --exit-code"]
+    assert committed(project, checked) == ["shop/cart.py"]
+
+
 def test_settings_that_ci_copies_over_a_file_do_not_undo_an_edit_to_it(project):
     project.commit(workflow(ci=["echo 'CI = 1' > shop/cart.py"]))
     checked = verify(project, CART, wants_proof=False)

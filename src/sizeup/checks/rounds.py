@@ -17,6 +17,7 @@ from sizeup.checks.manifests import Tree
 from sizeup.checks.results import JobResult, StepResult
 from sizeup.checks.second_workspace import SecondWorkspace
 from sizeup.checks.steps import Job, NotRun
+from sizeup.file_kinds import is_test
 from sizeup.workspace import objects
 from sizeup.workspace.run_workspace import Workspace
 
@@ -251,7 +252,10 @@ class Round:
         if any(purposes.looks_static(step.command) for step in failed):
             # A formatter that fails as it rewrites, as in pre-commit, may mend the changed files.
             anyway.difference_update(self._changed)
-        return [path for path in written if path not in anyway]
+        # A test that records its own output would turn a fault into the expected result.
+        formats = any(purposes.looks_static(step.command) for step in job.steps)
+        expected = {p for p in written if is_test(p) and not (formats and p in self._changed)}
+        return [path for path in written if path not in anyway and path not in expected]
 
     def _rewritten(self) -> list[str]:
         """The files in which what steps wrote has joined the change."""
