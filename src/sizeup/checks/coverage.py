@@ -37,7 +37,10 @@ class Coverage:
         return self._uncovered(programs) + self._uncovered(others)
 
     def _is_plainly_read(self, file: File) -> bool:
-        """Text that tests load may have no syntax to break, and a link has none."""
+        """Whether the file counts as covered without being spoiled.
+
+        A link has no syntax to break, and text that tests load may have none.
+        """
         if not file.mode.startswith("100"):
             return True
         readers = [one.result for one in self._checks if file.path in (one.result.opened or ())]
@@ -47,7 +50,10 @@ class Coverage:
         return any(not file.is_program or self._was_singled_out(file, result) for result in tests)
 
     def _was_singled_out(self, file: File, result: StepResult) -> bool:
-        """A search or a coverage report opens a whole folder. An import opens only its file."""
+        """Whether the step opened this file and not its neighbours, as an import does.
+
+        A search or a coverage report opens the whole folder.
+        """
         if not file.style or file.style.shares_helpers:  # A compiler takes whole folders too.
             return False
         folder = os.path.dirname(file.path)

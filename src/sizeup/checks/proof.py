@@ -144,7 +144,7 @@ class Prover:
                 self._review += [] if context.given else [sentence]
 
     def _name_steps_that_showed_nothing(self) -> None:
-        """Such a step may be the one that would have found a fault."""
+        """Reports the steps that could not run or finish, since one might have found a fault."""
         checked = self._checked
         if checked.missing_services:  # Tests that need a database are not tests to do without.
             self._unverified += dict.fromkeys(checked.missing_services)
@@ -195,7 +195,10 @@ class Prover:
         return runs.passed
 
     def _is_unused_test_code(self, file: File) -> bool:
-        """A script or a helper among the tests. The runner of a test of types is a type checker."""
+        """Whether the file is a script or a helper among the tests that no run of tests opened.
+
+        For a test of types, it is enough that any check opened it, such as a type checker.
+        """
         if file.role != "test" or not file.is_program or file.new is None or file.defines_tests:
             return False
         readers = [one for one in self._checks if one.result.may_have_read(file.path)]

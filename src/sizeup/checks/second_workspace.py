@@ -97,7 +97,7 @@ class SecondWorkspace:
     def start_base(
         self, job: Job, *, delay: float = 0, then: Callable[[], None] = lambda: None
     ) -> bool:
-        """Runs the job on the base in the background, unless its result is known. Tells if so."""
+        """Starts the job on the base, unless its result is known. Returns whether it started."""
         known = self.known_base(job)
         if not self.works_ahead or (known and (known.passed or known_results.is_fresh(known))):
             return False
@@ -222,7 +222,7 @@ class SecondWorkspace:
             return result
 
     def _run_and_mend(self, job: Job, task: _Task) -> JobResult:
-        """Runs the job on the base. Where it fails, finds out whether the fault is ours."""
+        """Runs the job on the base. Where it fails, finds out whether sizeup is the cause."""
         context, repo = self._context, self._first.repo
 
         def run(reports: bool, **watcher: Any) -> JobResult:

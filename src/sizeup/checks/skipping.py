@@ -14,7 +14,7 @@ def still_holds(result: JobResult, root: str, old_tree: str, new_tree: str) -> b
     # Through git, a step can learn of a change without opening the file.
     if any(step.opened is None or step.used_git for step in result.steps.values()):
         return False
-    # So can it learn that a file has come or gone, or what its mode or its size is.
+    # Without opening a file, a step can also see whether it exists, and its mode and size.
     if any(c.old_mode != c.new_mode or not c.new_mode.startswith("100") for c in changes):
         return False
     if any(step.may_have_read(c.path) for step in result.steps.values() for c in changes):
