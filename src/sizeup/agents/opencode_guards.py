@@ -6,6 +6,7 @@ of sizeup's agent must repeat what the user and the project forbid.
 
 import json
 import os
+import tempfile
 from collections.abc import Iterator, Mapping
 from fnmatch import fnmatchcase
 from functools import cache
@@ -35,7 +36,10 @@ class Rule(NamedTuple):
 def users_config(argv: tuple[str, ...]) -> dict[str, Any]:
     """The user's and their organisation's settings, as OpenCode joins them."""
     lines: list[str] = []
-    done = ask_program(*argv, "debug", "config", "--pure", on_line=lines.append)
+    # This command ends while it holds a lock, which would stall the next call for a minute.
+    with tempfile.TemporaryDirectory(prefix="sizeup-", ignore_cleanup_errors=True) as state:
+        command = ("env", f"XDG_STATE_HOME={state}", *argv, "debug", "config", "--pure")
+        done = ask_program(*command, on_line=lines.append)
     try:
         return table(json.loads("\n".join(lines)))
     except ValueError:
