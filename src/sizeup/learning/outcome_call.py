@@ -121,7 +121,7 @@ def _prompt(facts: RunFacts, questions: Sequence[str]) -> str:
         "outcome",
         request=facts.request,
         status=facts.status,
-        checks="The checks passed." if facts.checks_passed else "No passing checks back it.",
+        checks="The checks passed." if facts.checks_passed else "It was not shown to work.",
         stages="\n".join(facts.stages),
         diff=facts.diff or "(none)",
         guidance=facts.guidance or "(none)",
