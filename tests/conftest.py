@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.support.processes import end_those_at_home_in
 from tests.support.programs import model, require_tools, use_agent  # noqa: F401
 from tests.support.repos import Project
 from tests.support.script import Script
@@ -58,6 +59,13 @@ def tools(tmp_path_factory):
                 seen.add(program.name)
                 (folder / program.name).symlink_to(program)
     return folder
+
+
+@pytest.fixture(scope="session", autouse=True)
+def nothing_left_running(tmp_path_factory):
+    """A run's outcome call goes on in the background, and would outlive the last test."""
+    yield
+    end_those_at_home_in(tmp_path_factory.getbasetemp())
 
 
 @pytest.fixture(autouse=True)

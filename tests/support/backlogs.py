@@ -15,7 +15,10 @@ def request(number):
 def backlog(script, numbers, **rule):
     """Writes a backlog, and has the agent make one file for each of its requests."""
     for number in numbers:
-        script.on("build", when=f"note{number}x", write={f"notes/{number}.md": "ok\n"}, **rule)
+        requirement = {"text": f"Add note {number}", "kind": "docs"}
+        answer = {"status": "done", "summary": "Done.", "requirements": [requirement]}
+        usual = {"write": {f"notes/{number}.md": "ok\n"}, "say": answer}
+        script.on("build", when=f"note{number}x", **usual | rule)
     path = script.folder / "backlog.txt"
     path.write_text("".join(f"{request(number)}\n" for number in numbers))
     return path
