@@ -15,6 +15,7 @@ from sizeup.checks.verification import Memory
 from sizeup.config import Settings
 from sizeup.pipeline.checkout_check import copy_of_checkout
 from sizeup.request import Request
+from tests.support.plans import ci
 
 CART = {"shop/cart.py": "def total_price(prices):\n    return sum(prices)\n"}
 TEST = "from shop.cart import total_price\n\n\ndef test_%s():\n    assert total_price(%s) == %d\n"
@@ -58,6 +59,35 @@ def test_steps_run_in_order_with_what_earlier_ones_made_and_exported(project):
     project.commit(workflow(one=steps, two=["test ! -e data"]))
     checked = verify(project, CART, wants_proof=False)
     assert list(verdicts(checked).values()) == ["passed"] * 4
+
+
+def test_the_reason_for_a_missing_program_names_no_temporary_file(project):
+    project.commit(workflow(all=["no-such-linter", "pytest"]))
+    [reason] = [one.reason for one in verify(project, CART).not_run]
+    assert "no-such-linter: command not found" in reason and "/" not in reason
+
+
+@pytest.mark.parametrize(
+    ("own_version", "can_build", "used"),
+    [("2.12.2", True, "built"), ("2.7.1", True, "own"), ("2.12.2", False, "own")],
+)
+def test_a_linter_runs_at_the_version_that_ci_names_if_that_can_be_had(
+    project, tmp_path, monkeypatch, own_version, can_build, used
+):
+    build = 'mkdir -p $GOBIN; cd $GOBIN; echo "echo built" > golangci-lint; chmod +x *'
+    programs = {
+        "go": f'[ "$1" = install ] || exit 0; {build if can_build else "exit 1"}',
+        "golangci-lint": f'[ "$1" = run ] && echo own || echo has version {own_version}',
+    }
+    (tmp_path / "bin").mkdir()
+    for name, text in programs.items():
+        (tmp_path / "bin" / name).write_text(f"#!/bin/sh\n{text}\n")
+        (tmp_path / "bin" / name).chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"), prepend=":")
+    project.commit(ci({"uses": "golangci/golangci-lint-action@v9", "with": {"version": "v2.7"}}))
+    checked = verify(project, CART)
+    assert [one.output for one in checked.verdicts if one.verdict == "passed"] == [used]
+    assert ["own is used" in one.reason for one in checked.not_run] == [True] * (not can_build)
 
 
 def test_no_step_runs_after_one_that_the_change_broke(project):

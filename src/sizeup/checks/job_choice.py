@@ -37,7 +37,8 @@ class Choice(NamedTuple):
 
 def for_files(context: Context, workspace: Workspace, recipe: Recipe | None) -> CheckPlan:
     """The plan that the workspace's files give, as it can be run here."""
-    plan = choosing.plan(Tree(workspace.path, workspace.files), context.settings, recipe)
+    settings = context.settings if context.trusted else context.settings._replace(allow=())
+    plan = choosing.plan(Tree(workspace.path, workspace.files), settings, recipe)
     plan = replace(plan, jobs=_with_needed_steps(plan.jobs))
     return plan if workspace.confined else _without_reaching_out(plan)
 

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
-from sizeup.checks import languages
+from sizeup.checks import languages, step_script
 from sizeup.checks.languages.suite_style import Outcome
 from sizeup.checks.manifests import join
 from sizeup.checks.results import StepResult
@@ -42,6 +42,7 @@ _TROUBLE = re.compile(r"(?i)error|fail|exception|panic|warn|:\d+[:,]|^\d+:\d+ ")
 _QUOTED_CODE = re.compile(r">? *\d* *[|│]")
 _FILE_NAME = re.compile(r"[\w-][\w.-]*")
 _CHANGING_PARTS = re.compile(r"0x[0-9a-f]+|\d+(?:\.\d+)?(?: ?m?s\b)?|/tmp\S+|s\b|(?<=\s)\s+")
+_SCRIPT_FOLDER = re.compile(rf"""(?m)(?:^|(?<=[ "']))/[^:"'\n]{{1,300}}/(?={step_script.NAME}\b)""")
 _CRASH = r"(?m)^Traceback \(most|^\s+at .*:\d+:\d+\)?$|^\s+from \S+:\d+:in |^panic: "
 
 
@@ -69,6 +70,7 @@ class Printed:
         """The lines as they would read in any other workspace."""
         text = printable("".join([*self._start, *self._end]))
         text = text.replace(f"{root}/", "").replace(root, ".")
+        text = _SCRIPT_FOLDER.sub("", text)
         return [line[:_LONGEST_LINE].rstrip() for line in text.split("\n")]
 
 

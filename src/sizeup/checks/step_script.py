@@ -8,6 +8,8 @@ from sizeup import process
 from sizeup.checks.steps import CiStep
 from sizeup.workspace.run_workspace import Workspace
 
+NAME = "ci-step"  # of the file, which its shell names in each error
+
 
 def run(workspace: Workspace, step: CiStep, env: dict[str, str], **options: Any) -> process.Exit:
     """`options` are those of `Workspace.run`."""
@@ -18,7 +20,7 @@ def run(workspace: Workspace, step: CiStep, env: dict[str, str], **options: Any)
         with open(log, "ab") as file:
             file.write(os.fsencode(f"$ {step}\n"))
     with tempfile.TemporaryDirectory(dir=workspace.scratch_dir, ignore_cleanup_errors=True) as own:
-        with open(script := f"{own}/step", "wb") as file:
+        with open(script := f"{own}/{NAME}", "wb") as file:
             file.write(os.fsencode(f"{step.command}\n"))
         shell = [word.replace("{0}", script) for word in step.shell]
         return workspace.run(shell, env, step.folder, **options)

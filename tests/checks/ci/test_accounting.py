@@ -151,6 +151,38 @@ def test_an_ordinary_task_needs_no_sandbox():
     assert not any(step.reaches_out for step in steps_of(plan_of({"Makefile": makefile})))
 
 
+@pytest.mark.parametrize(
+    ("command", "runs"),
+    [
+        ("docker build -t app .", True),
+        ("docker run -e A=1 --rm app pytest", True),
+        ("docker buildx build --push .", False),
+        ("docker run --rm -d app", False),
+        ("docker run --name db postgres", False),
+        ("docker build . && docker system prune -af", False),
+        ("docker push app", False),
+    ],
+)
+def test_once_docker_is_admitted_a_step_runs_if_it_leaves_the_users_containers_alone(command, runs):
+    plan = plan_of(ci(command, "pytest"), allow=("docker",))
+    assert (command in checks(plan), command in reasons(plan)) == (runs, not runs)
+    assert "needs Docker" not in reasons(plan).get(command, "")
+
+
+@pytest.mark.parametrize(
+    ("action", "version", "installed"),
+    [
+        ("golangci/golangci-lint-action@v9", "v2.7", "golangci-lint/v2/cmd/golangci-lint@v2.7"),
+        ("golangci/golangci-lint-action@v6", "v1.64.8", "golangci-lint/cmd/golangci-lint@v1.64.8"),
+        ("dominikh/staticcheck-action@v1", "2025.1", "cmd/staticcheck@2025.1"),
+        ("crate-ci/typos@v1.29.4", "", "typos==1.29.4"),
+    ],
+)
+def test_a_linter_is_installed_at_the_version_that_ci_names(action, version, installed):
+    install, check = steps_of(plan_of(ci({"uses": action, "with": {"version": version}})))
+    assert install.command.endswith(installed) and (install.role, check.role) == ("setup", "check")
+
+
 def test_actions_are_set_up_a_command_or_unsettled():
     plan = plan_of(
         ci(

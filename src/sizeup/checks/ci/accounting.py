@@ -28,7 +28,7 @@ _ONLY_IN_CI = re.compile(
 def judged(job: WrittenJob, tree: Tree, settings: Settings, recipe: Recipe | None) -> WrittenJob:
     """The job with each step's fate decided."""
     job = _with_compose_services(job, tree)
-    steps = [_by_command(_described(step, tree)) for step in job.steps]
+    steps = [_by_command(_described(step, tree), settings) for step in job.steps]
     steps = list(_by_names(job, _without_browser_tests(job, steps)))
     steps = [_by_setting(job, step, settings) for step in steps]
     steps = [new for step in steps for new in _by_recipe(step, recipe)]
@@ -131,13 +131,13 @@ def _described(one: WrittenStep, tree: Tree) -> WrittenStep:
     return replace(one, scripts=scripts, runs_tests=any(map(purposes.runs_tests, scripts)))
 
 
-def _by_command(one: WrittenStep) -> WrittenStep:
+def _by_command(one: WrittenStep, settings: Settings) -> WrittenStep:
     if not one.step or one.fate not in ("run", "unsettled"):
         return one
     command = one.step.command
     if purposes.only_picks_versions(command):
         return replace(one, fate="provided")
-    found = purposes.obstacle(command)
+    found = purposes.obstacle(command, has_docker="docker" in settings.allow)
     if found and not (found.hides_check and found.reason == purposes.DOWNLOADS):
         matters = found.reason not in (purposes.REPORTS, purposes.BENCHMARK)
         lack = f"it comes after `{one_line(command, 50)}`, which was not run" if matters else ""

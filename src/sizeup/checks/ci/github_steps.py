@@ -10,7 +10,7 @@ from typing import Any
 
 from sizeup.checks.ci import expressions, github_contexts, known_actions, yaml_files
 from sizeup.checks.ci.expressions import STATUS, Contexts, Partial, Pending
-from sizeup.checks.ci.written import NOT_FOR_THIS_RUN, Fate, WrittenStep
+from sizeup.checks.ci.written import NOT_FOR_THIS_RUN, Fate, WrittenStep, doubted
 from sizeup.checks.manifests import Tree, is_inside, items, join
 from sizeup.checks.steps import CiStep
 from sizeup.records import at, table
@@ -169,10 +169,13 @@ class StepReader:
             self.downloads_artifacts |= uses.startswith("actions/download-artifact")
             if uses.startswith("actions/checkout"):
                 self._note_checkout(given)
-        if found.commands:
+        if found.command:
             own = {**step, "working-directory": found.folder, "shell": "bash"}
-            for command in found.commands:
-                self._command(own, replace(scope, contexts=_late(scope.contexts)), command, uses)
+            filled = replace(scope, contexts=_late(scope.contexts))
+            if found.install:
+                self._command(own, filled, found.install, uses)
+                self.steps[-1] = doubted(self.steps[-1], found.install_doubt)
+            self._command(own, filled, found.command, uses)
         else:
             lack = "" if scope.skipped else found.lack
             self._add(step, scope, uses, found.fate, reason=found.reason, lack=lack)

@@ -14,9 +14,11 @@ Inputs = Mapping[str, str]
 class Meaning(NamedTuple):
     fate: Fate
     reason: str = ""
-    commands: tuple[str, ...] = ()  # what stands for it
+    command: str = ""  # what stands for it
     folder: str = ""
     lack: str = ""  # how later steps may suffer without it
+    install: str = ""  # the command that first installs its own tool
+    install_doubt: str = ""  # why that may not work here, if the machine's tool may then stand in
     versions: Mapping[str, str] = {}  # of the tools that it sets up
 
 
@@ -47,6 +49,7 @@ _SERVER = r"postgres|mysql|mariadb|redis|mongo|elasticsearch|rabbitmq"
 _SETS_UP = re.compile(r"(?:^|[/_-])(?:setup|install|toolchain|cache|s?ccache)(?:$|[/_-])")
 _PROVIDED = r"actions/(?:checkout|upload-artifact)|step-security/harden-runner|free-disk-space"
 _FILTERS = r"paths-filter|changed-files"
+_OTHER_VERSION = "CI's version cannot be built here, so the machine's own is used"
 _TOOL_NAMES = {"toolchain": "rust", "jdk": "java", "nodejs": "node"}
 
 
@@ -56,8 +59,10 @@ def meaning(uses: str, given: Inputs, tree: Tree) -> Meaning:
         folder = given.get("working-directory") or given.get("workdir", "")
         if command := _COMMANDS[name](given, tree):
             versions = _versions(name, revision, given) if _SETS_UP.search(name) else {}
-            commands = (*_installs(name, given, tree), command.strip())
-            return Meaning("run", commands=commands, folder=folder, versions=versions)
+            found = Meaning("run", command=command.strip(), folder=folder, versions=versions)
+            if build := _go_install(name, given):
+                return found._replace(install=build, install_doubt=_OTHER_VERSION)
+            return found._replace(install=_pip_install(name, revision, given, tree))
     if name == "actions/checkout" and other_repository(given):
         reason = "it fetches another repository"
         return Meaning("left_out", reason, lack=f"CI first fetches {given['repository']}")
@@ -84,11 +89,26 @@ def other_repository(given: Inputs) -> bool:
     return bool(re.fullmatch(r"[\w.-]+/[\w.-]+", given.get("repository", "")))
 
 
-def _installs(name: str, given: Inputs, tree: Tree) -> list[str]:
+def _go_install(name: str, given: Inputs) -> str:
+    """The command that builds an action's own tool, if CI names its version."""
+    version = re.fullmatch(r"v?((\d+)\.[\d.]+)", given.get("version", ""))
+    if version and name == "golangci/golangci-lint-action":
+        major = "" if version[2] == "1" else f"/v{version[2]}"
+        return (
+            f"go install github.com/golangci/golangci-lint{major}/cmd/golangci-lint@v{version[1]}"
+        )
+    if version and name == "dominikh/staticcheck-action":
+        return f"go install honnef.co/go/tools/cmd/staticcheck@{version[0]}"
+    return ""
+
+
+def _pip_install(name: str, revision: str, given: Inputs, tree: Tree) -> str:
     """The command that installs an action's own tool, at the version that the action would use."""
     if not (package := _FROM_PYPI.get(name)):
-        return []
+        return ""
     version = given.get("version", "").replace("latest", "").replace(" ", "")
+    if package == "typos" and re.fullmatch(r"v\d+\.\d+\.\d+", revision):
+        version = revision[1:]
     wanted = f"=={version}" if version[:1].isdigit() else version
     if package == "ruff" and not version:  # It follows the project's own requirement.
         text = tree.text("", given.get("version-file") or "pyproject.toml")
@@ -96,7 +116,7 @@ def _installs(name: str, given: Inputs, tree: Tree) -> list[str]:
             r"""(?m)(?:^|["'])ruff *([=~<>][^"';#\n]*)|name = "ruff"\nversion = "(.+)\"""", text
         )
         wanted = (pinned[1] or f"=={pinned[2]}").strip() if pinned else ""
-    return [f"python -m pip install {shlex.quote(package + wanted)}"]
+    return f"python -m pip install {shlex.quote(package + wanted)}"
 
 
 def _versions(name: str, revision: str, given: Inputs) -> dict[str, str]:
@@ -174,6 +194,7 @@ _FROM_PYPI = {
     "chartboost/ruff-action": "ruff",
     "psf/black": "black",
     "codespell-project/actions-codespell": "codespell",
+    "crate-ci/typos": "typos",
 }
 _PRE_COMMIT = "run --show-diff-on-failure {extra_args} {extra-args}"
 _RUFF = _line("ruff {args} {src}", args="check")

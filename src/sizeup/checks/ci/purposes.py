@@ -13,6 +13,7 @@ from sizeup.checks import languages, shell
 from sizeup.text import word_set
 
 DOCKER = "it needs Docker"
+CONTAINERS = "it may change your containers, or leave some running"
 BROWSER = "it drives a browser"
 SYSTEM = "it changes the system, with sudo or a package manager"
 PUBLISHES = "it may publish or deploy"
@@ -53,6 +54,12 @@ _LEFT_OUT = {
     DOWNLOADS: r"(?:curl|wget|git clone) (?:.* )?https?://(?!localhost|127\.|0\.0\.0\.0)\S*",
 }
 _ONLY_PRETENDS = re.compile(r" (?:--dry-run|--no-run|--snapshot|--dry|--check)(?![\w-]|=false)")
+# CI's machine is thrown away with all its containers. The user's Docker is not.
+_LEAVES_NO_CONTAINER = re.compile(
+    r"docker (?:(?:buildx |image )?build|pull|version|info|images|--version|run(?: .*)? --rm"
+    r"|compose(?: -f \S+)* (?:build|config))(?= |$)"
+)
+_DETACHES_OR_PUSHES = re.compile(r" (?:-[it]*d[it]*|--detach|--push)(?![\w-])|push=true|=registry")
 # What only starts the command after it.
 _LAUNCHER = re.compile(
     r"(?:(?:uv|poetry|pipenv|pdm|hatch|pipx|pixi) run|uvx|npx|bunx|(?:npm|pnpm|yarn|bundle) exec"
@@ -101,12 +108,13 @@ class Obstacle(NamedTuple):
     hides_check: bool  # the step also does something else, which may be a check
 
 
-def obstacle(script: str) -> Obstacle | None:
+def obstacle(script: str, *, has_docker: bool = False) -> Obstacle | None:
     """Why a step cannot be run here, if one of its commands says so."""
     reasons, others = [], []
     for words in shell.commands(script):
         line = " ".join([shell.program(words), *words[1:]])
-        if reason := _reason(line):
+        usable = has_docker and _LEAVES_NO_CONTAINER.match(line)
+        if (reason := _reason(line)) and not (usable and not _DETACHES_OR_PUSHES.search(line)):
             reasons.append(reason)
         elif words[0] not in (*_PLUMBING, "git"):
             others.append(line)
@@ -114,7 +122,8 @@ def obstacle(script: str) -> Obstacle | None:
         return None
     first = min(reasons, key=list(_LEFT_OUT).index)
     # Beside a push or an upload, other commands mostly serve it. Beside apt they are the work.
-    return Obstacle(first, any(map(may_check if first == SYSTEM else looks_like_check, others)))
+    hides_check = any(map(may_check if first == SYSTEM else looks_like_check, others))
+    return Obstacle(CONTAINERS if has_docker and first == DOCKER else first, hides_check)
 
 
 def _reason(line: str) -> str | None:

@@ -1,10 +1,12 @@
 """Go modules."""
 
 import os
+import re
 
 from sizeup.checks.languages.language import Language, Package, Site, Usual, Versions
 from sizeup.checks.languages.suite_style import SuiteStyle
 from sizeup.checks.manifests import Tree
+from sizeup.checks.steps import CiStep
 
 
 def _install(tree: Tree, package: Package) -> str | None:
@@ -22,6 +24,15 @@ def _variables(site: Site) -> dict[str, str]:
     # Go replays a cached pass, and does not see what a test's child process reads.
     flags = f"{os.environ.get('GOFLAGS', '')} -count=1".strip()
     return {"GOFLAGS": flags, "GOBIN": f"{site.home}/bin", "PATH": f"{site.home}/bin"}
+
+
+def _has_that_version(site: Site, step: CiStep) -> bool:
+    """Building a linter takes minutes, so the user's is taken if it has CI's version."""
+    named = re.fullmatch(r"go install \S+/(golangci-lint|staticcheck)@v?([\d.]+)", step.command)
+    if not named:
+        return False
+    said = site.run(["env", named[1], "--version"], "").output
+    return bool(re.search(rf"(?<!\S)v?{re.escape(named[2])}(?!\d)", said))
 
 
 _SUITE = SuiteStyle(
@@ -55,5 +66,6 @@ LANGUAGE = Language(
     installs_tool=r"go install \S+/([\w-]+)@latest",
     settings="GO",
     variables=_variables,
+    borrow=_has_that_version,
     suite=_SUITE,
 )
