@@ -17,9 +17,9 @@ ISSUE = "https://github.com/acme/shop/issues/7"
 
 @pytest.fixture
 def read(tmp_path):
-    def read(name, content, column=None):
+    def read(name, content, column=None, **options):
         (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        return task_files.read(str(tmp_path / name), column)
+        return task_files.read(str(tmp_path / name), column, **options)
 
     return read
 
@@ -71,6 +71,7 @@ def test_a_jira_export_gives_descriptions_and_labels_and_leaves_out_resolved_row
         'Pay by card,S-1,To Do,,pay,ui,"Two\n""lines""",It works\n'
         "Shipped,S-2,Live,21/Oct/26 9:12 AM,,,,\n"
         "full: Refunds,S-3,In Progress,,,,,\n",
+        trusted=True,
     )
     assert [(item.source, item.request) for item in backlog.items] == [
         ("line 2", Request('Pay by card\n\nTwo\n"lines"\n\nIt works', labels=("pay", "ui"))),
@@ -85,7 +86,7 @@ def test_a_linear_export_leaves_out_completed_and_canceled_rows(read):
         'E-1,E,Pay,,Todo,"Bug, UI",,\nE-2,E,Old,,Live,,2026-01-02T10:00:00Z,\nE-3,E,No,,Canceled,,,'
     )
     assert [item.request for item in read("a.csv", head + rows).items] == [
-        Request("Pay", labels=("Bug", "UI"))
+        Request("Pay", labels=("Bug", "UI"), trusted=False)
     ]
 
 
@@ -206,8 +207,33 @@ def test_a_header_may_be_spaced_as_a_sentence_is(read):
         ({"web_url": "https://gitlab.example/group/sub/shop/-/issues/7"}, False),
         ({"author": {"login": "me"}, "trusted": True}, True),
         ({"id": 7, "body": "Soon"}, True),
+        ({}, False),
+        ({"id": "I_kwDOAbc123", "labels": []}, False),
+        ({"route": "quick"}, True),
+        ({"Issue key": "S-1"}, False),
+        ({"Reporter": "Kim"}, False),
+        ({"identifier": "E-1"}, False),
+        ({"url": "https://linear.app/acme/issue/E-1/pay"}, False),
+        ({"link": "https://acme.atlassian.net/browse/S-1"}, False),
     ],
 )
 def test_an_export_without_a_link_is_known_by_its_other_fields(read, fields, trusted):
     [item] = read("a.json", json.dumps([{"title": "Pay", **fields}])).items
     assert item.request.trusted == trusted
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.csv", "Key,Summary,Trusted\nS-1,Pay,\nS-2,Ship,no"),
+        ("a.md", "| Key | Summary | Trusted |\n|-|-|-|\n| S-1 | Pay ||\n| S-2 | Ship | no |"),
+    ],
+)
+def test_the_user_is_told_of_strangers_rows_and_can_vouch_for_them(read, name, content):
+    backlog = read(name, content)
+    assert [item.request.trusted for item in backlog.items] == [False, False]
+    assert "add --trusted" in backlog.notes[0]
+    assert [item.request.trusted for item in read(name, content, trusted=True).items] == [
+        True,
+        False,
+    ]

@@ -105,8 +105,9 @@ class Document:
         self._blocks = tree.SyntaxTreeNode(parser.parse(text)).children
         self.notes: list[str] = []
 
-    def tasks(self, column: str | None, feature: str = "") -> list[Task] | None:
+    def tasks(self, choices: task_rows.Choices, feature: str = "") -> list[Task] | None:
         """None if it has no list or table. `feature` is the folder of a spec that it belongs to."""
+        column = choices.column
         if not column and (plan := self._plan()):
             if plan.in_sequence:
                 self.notes.append(
@@ -132,7 +133,7 @@ class Document:
             )
         if usable:
             rest = [Task(_source(one), LeftOut.TABLE) for one in tables if one not in usable]
-            return [task for table in usable for task in _rows(table, column)] + rest
+            return [task for table in usable for task in _rows(table, choices)] + rest
         return self._listed(lists) if lists else None
 
     def plain_lines(self) -> str:
@@ -317,7 +318,7 @@ def _blockers(text: str) -> Iterator[str]:
                 yield from filter(None, (first, last))
 
 
-def _rows(table: Node, column: str | None) -> Iterator[Task]:
+def _rows(table: Node, choices: task_rows.Choices) -> Iterator[Task]:
     (_, names), *rows = _cells(table)
     for row, cells in rows:
         if not "".join(cells):
@@ -326,7 +327,7 @@ def _rows(table: Node, column: str | None) -> Iterator[Task]:
             yield Task(_source(row), LeftOut.TOTAL)
             continue
         try:
-            yield task_rows.task_of(_source(row), zip(names, cells, strict=True), column)
+            yield task_rows.task_of(_source(row), zip(names, cells, strict=True), choices)
         except UsageError as error:
             raise UsageError(f"{_source(row)}: {error.cause}", "Correct it.") from error
 

@@ -17,7 +17,7 @@ from msgspec.structs import replace
 from sizeup import request as requests
 from sizeup.batch import markdown_tasks, task_rows
 from sizeup.batch.backlog import Backlog, LeftOut, Task, collect
-from sizeup.batch.task_rows import Row, plain
+from sizeup.batch.task_rows import Choices, Row, plain
 from sizeup.errors import UsageError
 from sizeup.records import at
 from sizeup.sanitize import visible
@@ -35,24 +35,33 @@ _LISTS = ("user stories", "stories", "tasks", "issues", "items", "todos", "featu
 # Fields of a JSON task that follow its description, each under its name.
 _SECTIONS = ("acceptance criteria", "design", "test strategy", "steps", "subtasks")
 _NO_LISTS = (*_SECTIONS, *task_rows.BLOCKERS, "dependents", "labels", "comments", "assignees")
+_GH_FIELDS = frozenset({
+    "assignees", "body", "closed", "closedAt", "closedByPullRequestsReferences", "comments",
+    "createdAt", "id", "isPinned", "labels", "milestone", "number", "projectCards", "projectItems",
+    "reactionGroups", "state", "stateReason", "title", "updatedAt",
+})  # fmt: skip
+_GH_ID = r"I_[\w-]{8,}|MDU6[\w=]+"
 
 # A request as it was typed, a row of fields, why it is left out, what is wrong, or a whole task.
 Entry = str | Row | LeftOut | UsageError | Task
 Entries = Iterator[tuple[str, Entry]]  # each with its source
 
 
-def read(path: str, column: str | None = None, tag: str | None = None) -> Backlog:
-    """`path` may be "-". `column` holds the request, and `tag` is one of task-master's lists."""
+def read(
+    path: str, column: str | None = None, tag: str | None = None, *, trusted: bool = False
+) -> Backlog:
+    """`path` may be "-". The other arguments are those of `Choices`."""
+    choices = Choices(column, tag, trusted)
     name = requests.source_name(path)
     faults: list[str] = []
     notes: list[str] = []
     tasks: list[Task] = []
     text = None if os.path.isdir(path) and path != "-" else _text(path)
     try:
-        entries = _folder(Path(path)) if text is None else _entries(text, path, column, tag, notes)
+        entries = _folder(Path(path)) if text is None else _entries(text, path, choices, notes)
         for source, entry in entries:
             try:
-                tasks.append(_task(source, entry, column))
+                tasks.append(_task(source, entry, choices))
             except UsageError as error:
                 faults.append(f"{source}: {error.cause}")
                 if len(faults) > _MAX_FAULTS:
@@ -64,6 +73,16 @@ def read(path: str, column: str | None = None, tag: str | None = None) -> Backlo
         raise UsageError(f"{name} cannot be used.\n  {listed}", "Correct it. Nothing was started.")
     if not tasks:
         raise UsageError(f"{name} has no requests.", "Write one request a line.")
+    strangers = [
+        task.source
+        for task in tasks
+        if isinstance(task.request, requests.Request) and not task.request.trusted
+    ]
+    if strangers and not trusted:
+        notes.append(
+            f"Taken as strangers' requests, since anyone may have written an exported issue: "
+            f"{some(strangers, 10)}. If you vouch for them, add --trusted."
+        )
     return collect(tasks, notes)
 
 
@@ -77,9 +96,8 @@ def _text(path: str) -> str:
     return fenced[1] + fenced[2] if fenced and "\n```" not in fenced[2] else text
 
 
-def _entries(
-    text: str, path: str, column: str | None, tag: str | None, notes: list[str]
-) -> Entries:
+def _entries(text: str, path: str, choices: Choices, notes: list[str]) -> Entries:
+    column, tag = choices.column, choices.tag
     suffix = os.path.splitext(path)[1].lower()
     if suffix in (".jsonl", ".ndjson", ".json") or re.match(r'\s*(?:\[\s*)?\{\s*"', text):
         return _json(text, path, tag, notes)
@@ -102,7 +120,7 @@ def _entries(
         piped_table = re.search(r"(?m)^ *\|? *:?-+:? *\|[-:| ]*$", text)
         if named or piped_table or markdown_tasks.looks_like_markdown(text):
             document = markdown_tasks.Document(text, named=named)
-            tasks = document.tasks(column, _feature_folder(path))
+            tasks = document.tasks(choices, _feature_folder(path))
             notes += document.notes
             if tasks is not None:
                 return ((task.source, task) for task in tasks)
@@ -126,7 +144,7 @@ def _feature_folder(path: str) -> str:
     return f"{folder.parent.name}/{folder.name}" if (folder / "spec.md").exists() else ""
 
 
-def _task(source: str, entry: Entry, column: str | None) -> Task:
+def _task(source: str, entry: Entry, choices: Choices) -> Task:
     if isinstance(entry, UsageError):
         raise entry
     if isinstance(entry, Task):
@@ -135,7 +153,7 @@ def _task(source: str, entry: Entry, column: str | None) -> Task:
         return Task(source, requests.parse(entry))
     if isinstance(entry, LeftOut):
         return Task(source, entry)
-    return task_rows.task_of(source, entry, column)
+    return task_rows.task_of(source, entry, choices)
 
 
 def _lines(text: str) -> Entries:
@@ -157,7 +175,15 @@ def _json(text: str, path: str, tag: str | None, notes: list[str]) -> Entries:
         # People know beads' rows by their ids, which is how the rows name each other.
         if listed is None and at(value, "issue_type") and at(value, "id"):
             source = f"task {one_line(str(at(value, 'id')))}"
+        if listed is None and isinstance(value, dict) and _could_be_from_gh(value):
+            value = {**value, "author": "unknown"}  # which marks it as an exported issue
         yield source, value if isinstance(value, UsageError) else _json_entry(value)
+
+
+def _could_be_from_gh(row: dict[str, Any]) -> bool:
+    """`gh issue list --json` gives only the fields that were asked for, which may be one title."""
+    has_own_id = "id" in row and not re.fullmatch(_GH_ID, str(row["id"]))
+    return row.keys() <= _GH_FIELDS and not has_own_id
 
 
 def _json_values(text: str) -> Iterator[tuple[str, object]]:
@@ -292,7 +318,7 @@ def _bullets(parts: list[object]) -> str:
         text = "" if part is None else str(part)
         if isinstance(part, dict):
             flat = {k: v for k, v in part.items() if plain(k) != "subtasks"}
-            made = _task("", _json_entry(flat), None).request
+            made = _task("", _json_entry(flat), Choices()).request
             text = made.text if isinstance(made, requests.Request) else ""
             if made is LeftOut.CLOSED and part.get("status") in ("done", "completed"):
                 text = f"(done already) {part.get('title', '')}"
@@ -311,7 +337,7 @@ def _folder(folder: Path) -> Entries:
     for file in sorted(home.glob("*.md"), key=lambda one: re.sub(r"\d+", _padded, one.name)):
         try:
             if row := _backlog_md_row(_text(str(file))):
-                task = task_rows.task_of("", row, None)
+                task = task_rows.task_of("", row, Choices())
                 tasks.append(replace(task, source=f"task {one_line(task.id)}"))
         except UsageError as error:
             yield file.name, error

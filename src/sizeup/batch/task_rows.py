@@ -56,13 +56,30 @@ _NO = frozenset({"false", "no", "n", "0"})
 _DATE = r"\d{1,4}[-/.]\w{1,3}[-/.]\d|\w{3} \w{3} \d\d \d{4}"
 _REFERENCE = r"#?\d+|[A-Z]+-\d+"
 _ISSUE = r"https?://[\w.:-]+/[\w.-]+/[\w.-]+/issues/\d+"
-_FORGE_LINK = r"/(?:issues|pulls?|discussions|merge_requests|work_items)/\d+"
-_FORGE_FIELDS = frozenset({"author", "author login", "author username", "user login", "iid"})
+_TRACKER_LINK = (
+    r"/(?:issues|pulls?|discussions|merge_requests|work_items)/\d+|/(?:browse|issue)/\w+-\d+"
+)
+# A row with all the fields of one of these sets comes from an issue tracker.
+_TRACKER_FIELDS = (
+    {"author"}, {"author login"}, {"user login"}, {"body", "number"}, {"body", "user"},  # GitHub
+    {"author username"}, {"iid"},  # GitLab
+    {"issue key"}, {"issue id"}, {"key", "summary"}, {"reporter"},  # Jira
+    {"creator"}, {"identifier"}, {"id", "team"},  # Linear
+    {"work item type"},  # Azure Boards
+)  # fmt: skip
 _SHEET_ERRORS = ("#NAME?", "#REF!", "#VALUE!", "#N/A", "#ERROR!")
 _DELIMITERS = ",;\t|"
 _HEAD_ROWS = 20  # a title, a date and empty rows may stand above the header
 _NO_DELIMITER = "\x1f"
 _TOTALS = ("total", "totals", "grand total", "subtotal", "sum")
+
+
+class Choices(NamedTuple):
+    """What the user has said about how to read a list."""
+
+    column: str | None = None  # holds the request
+    tag: str | None = None  # names one of task-master's lists
+    trusted: bool = False  # they vouch for the issues in it
 
 
 @lru_cache(1024)
@@ -72,7 +89,7 @@ def plain(name: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", spaced.casefold())).removeprefix("custom field ")
 
 
-def task_of(source: str, fields: Iterable[tuple[str, str]], column: str | None) -> Task:
+def task_of(source: str, fields: Iterable[tuple[str, str]], choices: Choices) -> Task:
     """A field's name may repeat, as Jira's Labels does."""
     row: defaultdict[str, list[str]] = defaultdict(list)
     for name, value in fields:
@@ -86,7 +103,7 @@ def task_of(source: str, fields: Iterable[tuple[str, str]], column: str | None) 
     after = [_id(one) for one in listed if one and one.casefold() not in _NOTHING]
     return Task(
         source,
-        _left_out(values) or _request(row.keys(), values, column),
+        _left_out(values) or _request(row.keys(), values, choices),
         id="".join(ids[:1]),
         after=tuple(after) if ids else (),
         parent=_id("".join(values(*_PARENTS)[:1])),
@@ -117,7 +134,8 @@ def _left_out(values: Callable[..., list[str]]) -> LeftOut | None:
     return LeftOut.EPIC if _EPICS.intersection(map(plain, values("issue type", "type"))) else None
 
 
-def _request(row: Set[str], values: Callable[..., list[str]], column: str | None) -> Request:
+def _request(row: Set[str], values: Callable[..., list[str]], choices: Choices) -> Request:
+    column = choices.column
     present = [name for name in TITLES if name in row]
     # Beside a real title, a name is somebody's.
     weak = [name for name in WEAK_TITLES if not (present and name == "name")]
@@ -129,7 +147,7 @@ def _request(row: Set[str], values: Callable[..., list[str]], column: str | None
     if lost := next((part for part in parts if part in _SHEET_ERRORS), None):
         raise UsageError(f"The spreadsheet replaced its text with {lost}.")
     url = next((link for link in values(*_LINKS) if re.fullmatch(_ISSUE, link)), None)
-    trusted = _is_trusted(values("trusted"), values("author association"), _is_export(row, values))
+    trusted = _is_trusted(row, values, choices)
     text = "\n\n".join(parts)
     typed = requests.parse(text if trusted else visible(text))
     route = "".join(values("route")[:1]).lower()
@@ -145,27 +163,26 @@ def _request(row: Set[str], values: Callable[..., list[str]], column: str | None
 
 
 def _is_export(row: Set[str], values: Callable[..., list[str]]) -> bool:
-    """Whether the row is an issue from a forge, where anyone can open one.
+    """Whether the row is an issue from a tracker, where other people can open one.
 
     An export has only the fields that were asked for, so any one sign is enough.
     """
     links = values(*_LINKS, "web url")
-    return (
-        any(re.search(_FORGE_LINK, link) for link in links)
-        or not _FORGE_FIELDS.isdisjoint(row)
-        or ("body" in row and not {"number", "user"}.isdisjoint(row))
-    )
+    has_link = any(re.search(_TRACKER_LINK, link) for link in links)
+    return has_link or any(fields <= row for fields in _TRACKER_FIELDS)
 
 
-def _is_trusted(said: list[str], standing: list[str], exported: bool) -> bool:
+def _is_trusted(row: Set[str], values: Callable[..., list[str]], choices: Choices) -> bool:
     """The file is the user's own, but anyone may have written an issue that it quotes."""
-    if said:
+    if said := values("trusted"):
         if said[0].lower() not in YES | _NO:
             raise UsageError(f"Its trusted is {said[0]!r:.40}, and must be true or false.")
         return said[0].lower() in YES
-    if standing:
+    if choices.trusted:
+        return True
+    if standing := values("author association"):
         return standing[0].upper() in INSIDERS
-    return not exported
+    return not _is_export(row, values)
 
 
 Row = list[tuple[str, str]]

@@ -25,6 +25,9 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("--label", metavar="NAME", help="take the GitHub issues with this label")
     parser.add_argument("--column", metavar="NAME", help="the column that holds the request")
     parser.add_argument("--tag", metavar="NAME", help="the list to take from task-master's file")
+    parser.add_argument(
+        "--trusted", action="store_true", help="run the issues exported in FILE as your own"
+    )
     options.add_repo(parser)
     parser.add_argument("--dry-run", action="store_true", help="size up offline, and run nothing")
     parser.add_argument(
@@ -70,7 +73,7 @@ def main(args: Namespace) -> int:
     repo = discover(args.repo)
     settings = options.settings(args, repo)
     if args.label is None:
-        backlog = task_files.read(args.file, args.column, args.tag)
+        backlog = task_files.read(args.file, args.column, args.tag, trusted=args.trusted)
     else:
         backlog = labelled(repo, args.label)
     for text in backlog.notes:
@@ -89,6 +92,10 @@ def main(args: Namespace) -> int:
 def _check(args: Namespace, queue: Address | None) -> None:
     if (args.file is None) == (args.label is None):
         raise UsageError("Give one backlog.", "Use a file, - for standard input, or --label.")
+    if args.trusted and args.label is not None:
+        raise UsageError(
+            "--trusted is for a file.", "With --label, GitHub says who wrote each issue."
+        )
     options.check_count("--jobs", args.jobs, options.MAX_JOBS)
     if args.ask_model and not args.dry_run:
         raise UsageError("--ask-model is for --dry-run.", "A real batch asks unless --offline.")
