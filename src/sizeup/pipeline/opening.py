@@ -35,6 +35,10 @@ def editor(command: Sequence[str]) -> Callable[[Run], None]:
             said = f"{name} {start}. {said}"
         if conflicts := state.work.conflicts:
             said += f" Resolve the conflict markers in {', '.join(conflicts)}."
+        if services := workspace.agent_host.services():
+            said += f" The workspace has its own {'; '.join(services)}."
+        elif workspace.agent_host.lacks_services:
+            said += " The workspace's services cannot start here, so localhost leads to your own."
         run.tell(Event(kind="note", text=said))
         lend_terminal = run.controls.lend_terminal or nullcontext
         with lend_terminal():

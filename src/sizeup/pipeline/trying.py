@@ -3,8 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 
-from sizeup import config, process
-from sizeup.environment import child_env
+from sizeup import config
 from sizeup.errors import UsageError
 from sizeup.pipeline import finished_runs
 from sizeup.pipeline.controls import Controls, Event
@@ -49,8 +48,8 @@ def on_our_terminal(
     line = argv or [os.environ.get("SHELL") or "/bin/sh"]
     try:
         if as_user and not workspace.for_stranger:
-            env, process_dir = child_env({**workspace.env, "PWD": cwd}), run.folder.process_dir
-            code = process.on_terminal(line, cwd=cwd, env=env, process_dir=process_dir)
+            host = workspace.agent_host
+            code = host.run_for_user(line, cwd, workspace.env, run.folder.process_dir)
         else:
             code = workspace.run_on_terminal(line, os.path.relpath(cwd, workspace.path))
     except (FileNotFoundError, PermissionError) as error:

@@ -124,17 +124,24 @@ def run(
 
 
 def on_terminal(
-    command: str | Sequence[str], *, cwd: str, env: Mapping[str, str], process_dir: str
+    command: Sequence[str],
+    *,
+    cwd: str,
+    env: Mapping[str, str],
+    process_dir: str,
+    attach: Callable[[Sequence[str], Mapping[str, str], str], int] | None = None,
 ) -> int:
     """Runs the user's own program on our terminal, and returns its exit code.
 
     What it leaves running, such as an editor's window, is theirs. It is ended only if we are.
+    `attach` runs the command in another place, such as a sandbox.
     """
     tree = Tree(process_dir)
     try:
-        code = subprocess.Popen(
-            command, cwd=cwd, env=tree.mark(env), shell=isinstance(command, str)
-        ).wait()
+        if attach:
+            code = attach(command, tree.mark(env), cwd)
+        else:
+            code = subprocess.Popen(command, cwd=cwd, env=tree.mark(env)).wait()
     except BaseException:
         tree.end(time.sleep)
         raise

@@ -161,3 +161,27 @@ def test_an_agent_gets_from_a_check_what_sizeup_does(
             expected = ["1", "90001", *(["written", "cached", "unset"] if has_home else [])]
             assert inside(ws).read("said").split() == output(ws, "sh check.sh").split() == expected
     assert not (home / ".cache/shop").exists()
+
+
+@pytest.mark.parametrize("starts", [True, False])
+def test_a_user_who_takes_over_never_reaches_their_own_database(
+    project, script, home, monkeypatch, free_port, starts
+):
+    installed("redis", free_port)
+    monkeypatch.setenv("REDIS_URL", f"redis://localhost:{free_port}/mine")
+    image = "redis" if starts else "postgres"
+    broken = "" if starts else 'env = { POSTGRES_INITDB_ARGS = "--wrong" }'
+    project.commit(
+        {"sizeup.toml": f'[services.db]\nimage = "{image}"\nport = {free_port}\n{broken}'}
+    )
+    script.on("build", write={"a.txt": "a"})
+    project.sizeup("run", "--quick", *script.args, "--check", "true", "Add a", code=None)
+    line = f"timeout 20 redis-cli -p {free_port} ping; echo ${{REDIS_URL:-unset}}; touch ~/reached"
+    window = "(sleep 1; touch ~/outlived) >/dev/null 2>&1 &"
+    with socket.create_server(("127.0.0.1", free_port)) as users:
+        said = project.sizeup("open", "--", f"{line}; {window}").stdout
+        users.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            users.accept()
+    assert ("PONG" in said) == starts and "unset" in said and (home / "reached").exists()
+    wait_until((home / "outlived").exists)

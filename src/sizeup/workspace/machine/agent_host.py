@@ -12,6 +12,7 @@ from typing import Any
 
 from sizeup import atomic, process
 from sizeup.config.settings import Settings
+from sizeup.environment import child_env
 from sizeup.workspace.files import remove
 from sizeup.workspace.git import discover
 from sizeup.workspace.machine import port_bridge, user_home, variables
@@ -19,7 +20,13 @@ from sizeup.workspace.machine.allowances import allowances
 from sizeup.workspace.machine.bubblewrap import listening_ports, script_command
 from sizeup.workspace.machine.confinement import Confinement, Started
 from sizeup.workspace.machine.databases import kind_of
-from sizeup.workspace.machine.running_machine import Command, Life, Machine, as_words
+from sizeup.workspace.machine.running_machine import (
+    Command,
+    Life,
+    Machine,
+    as_words,
+    require_program,
+)
 
 # What an agent's own sandbox sets for each command.
 _SET_BY_AGENTS = ("TMPDIR", "TMP", "TEMP", "PWD", "OLDPWD", "_", "BASH_ENV", "ZDOTDIR")
@@ -78,6 +85,11 @@ class AgentHost:
                 described.append(f"{service.name} (`{service.start}`)")
         return described
 
+    @property
+    def lacks_services(self) -> bool:
+        """Whether the project has services, but no ports of its own to start them on."""
+        return bool(self._machine.all_services()) and not self._machine.has_services
+
     def hidden_variables(self, given: Mapping[str, str]) -> list[str]:
         """The user's variables that checks do not get either."""
         passed = self._machine.environment(given, self._machine.root)
@@ -100,9 +112,8 @@ class AgentHost:
         with self._writing(), machine.shared_with_agent(), ExitStack() as turn:
             confinement, place = machine.confinement, Started()
             life = machine.life_with_services(workspace_env) if machine.has_services else None
-            if not has_sandbox:  # The program itself gets these, so they must not steer it.
-                ci = self._ci_variables()
-                env = {**env, **{k: v for k, v in ci if variables.names_database(k, v)}}
+            if not has_sandbox:
+                env = {**env, **self._database_variables()}
             if has_sandbox:
                 self._bridge(life)
                 argv[:0] = turn.enter_context(confinement.home.mounted()) if confinement else []
@@ -115,13 +126,45 @@ class AgentHost:
                 env = own.environment(given)
             elif confinement and life:
                 place = self._open_sandbox(confinement, turn, life, [*argv, *env.values()])
-                env = {k: v for k, v in env.items() if not variables.PROXIES.fullmatch(k)}
-            if life and life.started.sandbox and place.gateway:
-                for port in _service_ports(life):
-                    place.gateway.forward(port, partial(life.started.sandbox.connect, port))
+                env = _without_proxies(env)
+            if life:
+                _forward_services(life, place)
             if not (has_sandbox or self.confines_agent):
                 machine.note_unconfined_writer()
             return place.run(argv, env, cwd, **limits)
+
+    def run_for_user(
+        self, argv: Sequence[str], cwd: str, workspace_env: Mapping[str, str], process_dir: str
+    ) -> int:
+        """Runs the user's own agent or editor on their terminal, as them.
+
+        It has the workspace's services in place of the user's databases. A window that it leaves
+        open is not ended.
+        """
+        machine = self._machine
+        env = {
+            name: value
+            for name, value in child_env().items()
+            if name in machine.allowed.variables or not variables.names_database(name, value)
+        }
+        env |= {**self._database_variables(), **workspace_env, "PWD": cwd}
+        require_program(argv, cwd, env)
+        with machine.shared_with_agent(), ExitStack() as turn:
+            machine.note_unconfined_writer()
+            attach = None
+            if machine.has_services and (confinement := machine.confinement):
+                life = machine.life_with_services(workspace_env)
+                words = list(env.values())
+                place = self._open_sandbox(confinement, turn, life, words, ends_processes=False)
+                _forward_services(life, place)
+                env, attach = _without_proxies(env), place.attach
+            return process.on_terminal(
+                argv, cwd=cwd, env=env, process_dir=process_dir, attach=attach
+            )
+
+    def _database_variables(self) -> dict[str, str]:
+        """Those of CI's variables that lead to a database. Others might steer the program."""
+        return {k: v for k, v in self._ci_variables() if variables.names_database(k, v)}
 
     def _bridge(self, life: Life | None) -> None:
         """Writes the shell file, which opens the services' ports in each command's own sandbox."""
@@ -158,13 +201,22 @@ class AgentHost:
         return own
 
     def _open_sandbox(
-        self, confinement: Confinement, turn: ExitStack, life: Life, words: Sequence[str]
+        self,
+        confinement: Confinement,
+        turn: ExitStack,
+        life: Life,
+        words: Sequence[str],
+        *,
+        ends_processes: bool = True,
     ) -> Started:
         """On the user's own request it reaches all that they do, but the services are its own."""
         addresses = user_home.addresses_in("\n".join(words))
         addresses += [f"localhost:{port}" for port in listening_ports()]
-        ours = tuple(f":{port}" for port in _service_ports(life))
-        place = confinement.start_open(turn, [one for one in addresses if not one.endswith(ours)])
+        # If a database did not start, its port must not lead to the user's own.
+        wanted = [kind(one).port for one in life.wanted if (kind := kind_of(one.image))]
+        ours = tuple(f":{port}" for port in (*_service_ports(life), *wanted))
+        others = [one for one in addresses if not one.endswith(ours)]
+        place = confinement.start_open(turn, others, ends_processes=ends_processes)
         assert place.gateway
         turn.enter_context(place.gateway.open_to_every_host())
         return place
@@ -183,6 +235,17 @@ def for_side_call(settings: Settings, checkout: str, empty: str) -> Iterator[Age
 def _service_ports(life: Life) -> list[int]:
     assert life.started.sandbox and life.started.gateway
     return sorted(listening_ports(life.started.sandbox.pid) - life.started.gateway.ports)
+
+
+def _forward_services(life: Life, place: Started) -> None:
+    if life.started.sandbox and place.gateway:
+        for port in _service_ports(life):
+            place.gateway.forward(port, partial(life.started.sandbox.connect, port))
+
+
+def _without_proxies(env: Mapping[str, str]) -> dict[str, str]:
+    """Inside a sandbox, the gateway goes through the user's proxy."""
+    return {name: value for name, value in env.items() if not variables.PROXIES.fullmatch(name)}
 
 
 def _files_made_for(argv: Sequence[str], given: Mapping[str, str]) -> list[str]:

@@ -38,9 +38,11 @@ def listening_ports(pid: int | str = "self") -> set[int]:
 
 
 class Sandbox:
-    def __init__(self, bwrap: Sequence[str]) -> None:
+    def __init__(self, bwrap: Sequence[str], *, ends_processes: bool = True) -> None:
         """`bwrap` is the command, with the options that say what the sandbox holds."""
-        options = ["--unshare-pid", "--as-pid-1", "--proc", "/proc", "--chdir", "/"]
+        options = ["--chdir", "/"]
+        if ends_processes:
+            options += ["--unshare-pid", "--as-pid-1", "--proc", "/proc"]
         self._requests, theirs = _socket_pair(socket.SOCK_SEQPACKET)
         with theirs:
             self._process = subprocess.Popen(
@@ -60,7 +62,7 @@ class Sandbox:
             raise SizeupError(f"The sandbox does not start: {one_line(complaint, 300)}")
 
     def close(self) -> str:
-        """Ends every process in it. Returns what bubblewrap printed."""
+        """Ends it, and its processes if it was made to. Returns what bubblewrap printed."""
         self._requests.close()
         if self._process.returncode is not None:
             return ""

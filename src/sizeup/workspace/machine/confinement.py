@@ -19,6 +19,8 @@ from sizeup.workspace.machine.gateway import Address, Gateway
 from sizeup.workspace.machine.private_home import PrivateHome
 from sizeup.workspace.machine.sandbox_tool import Tool
 
+_DATABASE_SOCKETS = ("/run/postgresql", "/run/mysqld", "/run/redis")
+
 
 class Folders(NamedTuple):
     own: str  # for the sandbox's own files, which commands can only read
@@ -132,10 +134,16 @@ class Confinement:
             return Started(lifetime.enter_context(closing(Sandbox(options))))
         return self._with_own_network(lifetime, options, local_names, user_home.index_addresses())
 
-    def start_open(self, lifetime: ExitStack, addresses: Iterable[str]) -> Started:
-        """A sandbox that hides no file, and differs from the machine only in its loopback."""
+    def start_open(
+        self, lifetime: ExitStack, addresses: Iterable[str], *, ends_processes: bool
+    ) -> Started:
+        """A sandbox with a loopback of its own, which hides only the sockets of databases."""
         options = [self.tool.path, "--dev-bind", "/", "/"]
-        return self._with_own_network(lifetime, options, (), addresses)
+        for folder in filter(os.path.isdir, _DATABASE_SOCKETS):
+            options += ["--tmpfs", folder]
+        return self._with_own_network(
+            lifetime, options, (), addresses, ends_processes=ends_processes
+        )
 
     def _with_own_network(
         self,
@@ -143,9 +151,12 @@ class Confinement:
         options: list[str],
         local_names: Collection[str],
         addresses: Iterable[str],
+        *,
+        ends_processes: bool = True,
     ) -> Started:
         names = mounts.replacing(mounts.name_files(local_names), self.folders.own)
-        started = lifetime.enter_context(closing(Sandbox([*options, *names, "--unshare-net"])))
+        started = Sandbox([*options, *names, "--unshare-net"], ends_processes=ends_processes)
+        lifetime.callback(started.close)
         allowed = dict.fromkeys(map(Address.parse, (*addresses, *self.allowed.hosts)))
         try:
             gateway = Gateway(started, allowed, lambda: self._indexes)

@@ -37,6 +37,12 @@ def as_words(command: Command) -> list[str]:
     return ["/bin/sh", "-c", command] if isinstance(command, str) else list(command)
 
 
+def require_program(argv: Sequence[str], cwd: str, env: Mapping[str, str]) -> None:
+    program = os.path.join(cwd, argv[0]) if "/" in argv[0] else argv[0]
+    if not shutil.which(program, path=env.get("PATH")):
+        raise UsageError(f"Cannot run {argv[0]}: there is no such program.", "Check its name.")
+
+
 @dataclass
 class Life:
     """The machine from one start to the next stop."""
@@ -148,9 +154,7 @@ class Machine:
     def attach(self, command: Command, env: Mapping[str, str], cwd: str) -> int:
         """Runs the user's command on their terminal, with every service and any host on the web."""
         argv, variables = as_words(command), self.environment(env, cwd)
-        program = os.path.join(cwd, argv[0]) if "/" in argv[0] else argv[0]
-        if not shutil.which(program, path=variables.get("PATH")):
-            raise UsageError(f"Cannot run {argv[0]}: there is no such program.", "Check its name.")
+        require_program(argv, cwd, variables)
         with self._lock:
             self.stop()
             self._life = self._start(self.all_services(), strict=False)
