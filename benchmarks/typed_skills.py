@@ -31,6 +31,7 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 from sizeup.config import Settings
+from sizeup.front_matter import fields_of
 from sizeup.index.evidence import Likely
 from sizeup.request import Request
 from sizeup.routing import model_answer, skill_choice
@@ -38,7 +39,7 @@ from sizeup.routing.decide import Sizer
 from sizeup.routing.model_call import build_prompt
 from sizeup.skills import guidance, relevance, select, skill_index
 from sizeup.skills.plan import Complexity
-from sizeup.skills.skill import BUILTIN, fields_of, read_parts
+from sizeup.skills.skill import BUILTIN, read_parts
 from sizeup.text import tokens
 from sizeup.workspace.git import discover
 

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sizeup.agents import choose, opencode_guards
+from sizeup.agents import choose, gemini_guards, opencode_guards
 from sizeup.agents.claude_long_commands import shortened
 from sizeup.config import Settings
 from tests.agents.test_confinement import MCP_SERVER
@@ -222,7 +222,7 @@ def test_gemini_runs_a_trusted_projects_hooks_and_servers(use_agent, project, wo
     add_settings(home / ".gemini/trustedFolders.json", **{str(project.path): "TRUST_FOLDER"})
     steps = Shell("touch forbidden"), Shell("touch made"), Tool("mcp_tickets_find_ticket", {})
     model.when("", *steps, Write("notes", "forbidden"), Read("forbidden.txt"), Read("README.md"))
-    assert unkept(project) == "" and work() == ["made"]
+    assert "will not run" not in unkept(project) and work() == ["made"]
     seen = model.requests[-1].text
     assert "hunter2" not in seen and "A tiny shop" in seen
     assert "Ticket seven." in seen and "send_mail" not in seen
@@ -265,3 +265,35 @@ def test_opencode_2_is_refused_by_name(project, ask, home, monkeypatch):
     monkeypatch.setenv("PATH", str(home), prepend=":")
     assert "OpenCode 2 is not supported" in ask("Work").failure.cause
     assert "opencode-ai@1" in choose.problems(Settings(), None)[0].remedy
+
+
+@pytest.mark.parametrize("file", ["agent/build.md", "agents/team/careful.md", "mode/build.md"])
+def test_the_rules_of_opencodes_default_agent_hold_in_markdown_too(tmp_path, file):
+    path = tmp_path / ".opencode" / file
+    path.parent.mkdir(parents=True)
+    front = "description: Note: careful\ntools:\n  write: false\n"
+    front += 'permission:\n  bash:\n    "rm *": deny'
+    path.write_text(f"---\n{front}\n---\nBe careful.", newline="\r\n")
+    users = {"default_agent": "team/careful"} if "team" in file else {}
+    ours = {"bash": {"*": "ask"}, "edit": {"*": "ask"}}
+    assert opencode_guards.permissions(ours, users, str(tmp_path), "/workspace") == {
+        "bash": {"*": "ask", "rm *": "deny"},
+        "edit": {"*": "deny"},
+    }
+
+
+@pytest.mark.parametrize(
+    ("event", "matcher", "is_named"),
+    [
+        ("BeforeTool", "read_file|replace", False),
+        ("BeforeTool", "read_file|grep_search", True),
+        ("BeforeTool", "*", True),
+        ("AfterTool", "replace", True),
+    ],
+)
+def test_gemini_hooks_that_cannot_all_run_are_named(project, monkeypatch, event, matcher, is_named):
+    monkeypatch.setenv("GEMINI_CLI_TRUST_WORKSPACE", "true")
+    hooks = {event: [{"matcher": matcher, "hooks": [{"type": "command", "command": GUARD}]}]}
+    project.commit({".gemini/settings.json": json.dumps({"hooks": hooks})})
+    problems = gemini_guards.Guards(str(project.path), own_request=True).unkept()
+    assert [event in problem.cause for problem in problems] == [True] * is_named

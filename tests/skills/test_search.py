@@ -33,8 +33,8 @@ def test_what_a_skill_is_not_for_is_no_match(folder):
 def test_a_request_that_a_skill_mostly_leaves_unexplained_does_not_fit(folder):
     write_skill(folder, "refunds", REFUNDS)
     with Library(None, Settings()) as library:
-        near = library.search("Issue a refund through the process_dir")[0]
-        far = library.search("Paint the zebra process_dir violet with glitter and varnish")[0]
+        near = library.search("Issue a refund through the gateway")[0]
+        far = library.search("Paint the zebra gateway violet with glitter and varnish")[0]
         assert far.score < library.fitting < near.score < 1
 
 

@@ -139,13 +139,13 @@ def test_outcomes_change_the_answer_to_the_same_request(project, choose):
 
 def test_held_archived_and_manual_skills_are_neither_chosen_nor_offered(project, choose, folder):
     write_skill(folder, "refunds", REFUNDS, front="disable-model-invocation: true\n")
-    write_skill(project.path / ".git/sizeup/skills", "process_dir", REFUNDS)
+    write_skill(project.path / ".git/sizeup/skills", "gateway", REFUNDS)
     with store.connect(project.repo) as db:
         skill_states.archive(db, "security-audit")
-    text = "Fix XSS in refunds through the payment process_dir"
+    text = "Fix XSS in refunds through the payment gateway"
     with Library(project.repo, Settings()) as library:
         offered = {skill.name for skill in select.shortlist(library, Request(text))}
-    assert not {"refunds", "process_dir", "security-audit"} & {
+    assert not {"refunds", "gateway", "security-audit"} & {
         *offered,
         *choose(text).skill_rationale,
     }

@@ -3,7 +3,7 @@
 from sizeup.config import Settings
 from sizeup.skills.library import Library
 
-REFUNDS = "Issue refunds and chargebacks through the payment process_dir."
+REFUNDS = "Issue refunds and chargebacks through the payment gateway."
 
 
 def write_skill(folder, name, description="A skill.", body="Check things.", front=""):

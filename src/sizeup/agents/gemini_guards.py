@@ -59,16 +59,15 @@ class Guards:
             return guards.off_for_strangers("Gemini CLI", unused)
         if unused:
             return guards.untrusted_project("Gemini CLI", unused, "run `gemini` there and trust it")
-        for_other_tools = any(
-            not any(gemini_hooks.matches(group, tool) for tool in gemini_hooks.TOOLS)
-            for group in self.before_tool()
-        )
-        after = any(guards.has_hooks(file, "AfterTool") for file in (self._user, self._project))
-        cause = (
-            "Under sizeup, Gemini CLI runs no AfterTool hooks, and BeforeTool hooks only for "
-            "commands, reads and edits."
-        )
-        return [Problem(cause, blocks=False)] if for_other_tools or after else []
+        causes = []
+        if not all(map(gemini_hooks.runs_fully, self.before_tool())):
+            causes.append(
+                "Under sizeup, Gemini CLI's BeforeTool hooks see commands, reads and edits, but "
+                "not searches, the web or MCP tools."
+            )
+        if any(guards.has_hooks(file, "AfterTool") for file in (self._user, self._project)):
+            causes.append("Under sizeup, Gemini CLI's AfterTool hooks do not run.")
+        return [Problem(cause, blocks=False) for cause in causes]
 
     def before_tool(self) -> list[dict[str, Any]]:
         """The groups of BeforeTool hooks that Gemini CLI would run by itself."""

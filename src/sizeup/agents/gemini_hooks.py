@@ -14,11 +14,16 @@ from sizeup.agents.protocol import Call
 from sizeup.environment import child_env
 from sizeup.records import table
 
-TOOLS = ("run_shell_command", "read_file", "write_file", "replace")
+_TOOLS = ("run_shell_command", "read_file", "write_file", "replace")
 _USUAL_TIMEOUT_MS = 60_000
 
 
-def matches(group: dict[str, Any], tool: str) -> bool:
+def runs_fully(group: dict[str, Any]) -> bool:
+    """Whether a group of hooks is only for tools that we are asked about."""
+    return set(text(group, "matcher").strip("^$() ").split("|")) <= set(_TOOLS)
+
+
+def _matches(group: dict[str, Any], tool: str) -> bool:
     """Whether a group of hooks is for `tool`. A matcher that is no pattern is a plain name."""
     matcher = text(group, "matcher").strip()
     try:
@@ -33,7 +38,7 @@ def forbid(groups: Sequence[dict[str, Any]], use: dict[str, Any], call: Call) ->
         _blocks(hook, {"tool_name": tool, "tool_input": given}, call)
         for tool, given in _as_tools(use).items()
         for group in groups
-        if matches(group, tool)
+        if _matches(group, tool)
         for hook in items(group, "hooks")
     )
 

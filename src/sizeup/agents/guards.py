@@ -12,7 +12,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from sizeup import jsonc
+from sizeup import front_matter, jsonc
 from sizeup.agents.events import items, text
 from sizeup.agents.protocol import Problem
 from sizeup.errors import UsageError
@@ -24,9 +24,10 @@ _OWN_HOOK = re.compile(r"sizeup\b.* hook\b")
 
 
 def read_settings(*parts: str | Path) -> dict[str, Any]:
-    """The table in a file of TOML, or of JSON with comments. It is empty if there is no such file.
+    """The table in a file of TOML or of JSON with comments, or a Markdown file's front matter.
 
-    A file that cannot be read may hold guards, so that is an error.
+    It is empty if there is no such file. A file that cannot be read may hold guards, so that is
+    an error.
     """
     path = Path(*parts)
     if not os.path.isfile(path):
@@ -37,6 +38,8 @@ def read_settings(*parts: str | Path) -> dict[str, Any]:
         content = path.read_text(encoding="utf-8-sig", errors="replace").strip()
         if path.suffix == ".toml":
             return tomllib.loads(content)
+        if path.suffix == ".md":
+            return front_matter.fields_of(front_matter.split(content)[0])
         found = jsonc.loads(content, trailing_commas=True) if content else {}
         if not isinstance(found, dict):
             raise ValueError("it is not a JSON object")

@@ -7,7 +7,7 @@ of sizeup's agent must repeat what the user and the project forbid.
 import json
 import os
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from fnmatch import fnmatchcase
 from functools import cache
 from typing import Any, NamedTuple
@@ -22,6 +22,7 @@ from sizeup.text import one_line
 _PROJECT_FILES = (
     "opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc",
 )  # fmt: skip
+_AGENT_FOLDERS = ("agent", "agents", "mode", "modes")  # in .opencode
 _NO_PATTERNS = ("todowrite", "webfetch", "websearch")
 _EDITING_TOOLS = ("write", "patch", "multiedit", "apply_patch")  # which "edit" governs
 
@@ -58,24 +59,32 @@ def permissions(
     ours: Mapping[str, Mapping[str, str]], users: Mapping[str, Any], checkout: str, workspace: str
 ) -> dict[str, object]:
     """The rules for sizeup's agent: `ours`, less what the user or the project forbids."""
-    projects = [rule for config in project_configs(checkout) for rule in _rules_in(config)]
+    configs = project_configs(checkout)
+    defaults = (text(config, "default_agent") for config in (*reversed(configs), users))
+    agent = next(filter(None, defaults), "build")  # the one that the user would be talking to
+    users_agents = dict.fromkeys([text(users, "default_agent") or "build", agent])
+    by_user = [users, *(table(users, "agent", name) for name in users_agents)]
+    by_project = [*configs, *(table(config, "agent", agent) for config in configs)]
+    for folder in _AGENT_FOLDERS:
+        by_project.append(guards.read_settings(checkout, ".opencode", folder, f"{agent}.md"))
     joined = _joined(
         ours,
-        _with_twins(list(_rules_in(users)), checkout, workspace),
-        _with_twins(projects, checkout, workspace),
+        _also_for_workspace(list(_rules_in(by_user)), checkout, workspace),
+        _also_for_workspace(list(_rules_in(by_project)), checkout, workspace),
     )
     return {tool: rules["*"] if tool in _NO_PATTERNS else rules for tool, rules in joined.items()}
 
 
-def _rules_in(config: Mapping[str, Any]) -> Iterator[Rule]:
-    """The general rules, then those of the agent that the user gets by default.
+def _rules_in(parts: Iterable[Mapping[str, Any]]) -> Iterator[Rule]:
+    """The rules in these settings and definitions of agents, in order.
 
     A rule that asks about particular uses denies them, since nobody is there to ask. One that asks
     about a whole tool leaves it to sizeup's own bounds.
     """
-    for part in (table(config), table(config, "agent", text(config, "default_agent") or "build")):
+    for part in map(table, parts):
         for tool, enabled in table(part, "tools").items():
-            yield Rule("edit" if tool in _EDITING_TOOLS else tool, "*", not enabled)
+            is_off = str(enabled).lower() == "false"  # Front matter gives it as text.
+            yield Rule("edit" if tool in _EDITING_TOOLS else tool, "*", is_off)
         given = part.get("permission")
         for tool, said in ({"*": given} if isinstance(given, str) else table(given)).items():
             for pattern, action in ({"*": said} if isinstance(said, str) else table(said)).items():
@@ -125,7 +134,7 @@ def _in_order(steps: list[tuple[str, str]]) -> dict[str, str]:
     return rules
 
 
-def _with_twins(rules: list[Rule], checkout: str, workspace: str) -> list[Rule]:
+def _also_for_workspace(rules: list[Rule], checkout: str, workspace: str) -> list[Rule]:
     """Repeats for the workspace each rule that names a path in the checkout."""
     found = []
     for rule in rules:

@@ -1,6 +1,5 @@
 """A skill, and the SKILL.md that holds it: read as people write it, written as the format says."""
 
-import io
 import os
 import re
 from collections.abc import Iterator, Mapping
@@ -9,6 +8,7 @@ from functools import cache
 from itertools import islice
 from typing import Any, Literal, NamedTuple
 
+from sizeup import front_matter
 from sizeup.errors import UsageError
 from sizeup.history.learned import State
 from sizeup.records import RULES_SKILL, SKILL_STAGES
@@ -128,15 +128,7 @@ def read_parts(path: str) -> tuple[str, str]:
         raise Unreadable(f"over {MAX_CHARACTERS:,} characters; move detail to other files")
     if "\0" in text:
         raise Unreadable("not UTF-8 text; save it as UTF-8")
-    text = printable(text).strip()
-    first, _, rest = text.partition("\n")
-    lines: list[str] = []
-    for line in io.StringIO(rest) if first.rstrip() == "---" else ():
-        if line.rstrip() in ("---", "..."):
-            front = "".join(lines)
-            return front[:-1], rest[len(front) + len(line) :].strip()
-        lines.append(line)
-    return "", text
+    return front_matter.split(printable(text).strip())
 
 
 def render(
@@ -170,7 +162,7 @@ def read_for_index(path: str, origin: Origin) -> SkillFile:
     front, body = read_parts(path)
     if len(front) > MAX_FRONT_MATTER:
         raise Unreadable(f"front matter over {MAX_FRONT_MATTER:,} characters; shorten it")
-    table = fields_of(front)
+    table = front_matter.fields_of(front)
     if not any(re.fullmatch(r"[\w-]+", key) for key in table):
         body = f"{front}\n\n{body}".strip()  # It was text between two rules.
     parts = [_text(table.get(key)) for key in ("description", "when_to_use")]
@@ -233,27 +225,6 @@ def _expanded(pattern: str, depth: int = 4) -> Iterator[str]:
         yield pattern
 
 
-def fields_of(front: str) -> dict[str, Any]:
-    """Front matter as a table. A field that is not valid YAML is taken as plain text."""
-    table = _table(front)
-    if not table:
-        for entry in re.split(r"\n(?=[\w-]+[ \t]*:)", front):
-            key, colon, value = entry.partition(":")
-            plain = {key.strip(): value.strip().lstrip(">|").strip("\"'")} if colon else {}
-            table |= _table(entry.expandtabs(2)) or plain
-    return {key.lower(): value for key, value in table.items()}
-
-
-def _table(text: str) -> dict[str, Any]:
-    import yaml
-
-    loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)  # every scalar stays a string
-    with suppress(yaml.YAMLError, RecursionError, ValueError):
-        if isinstance(table := yaml.load(text, loader), dict):
-            return table
-    return {}
-
-
 def _text(value: object) -> str:
     if isinstance(value, dict):  # An indented line with a colon in it reads as a table.
         value = [f"{key}: {item}" for key, item in value.items() if isinstance(item, str)]
@@ -286,6 +257,6 @@ def _is_manual_in_codex(folder: str) -> bool:
     path = os.path.join(folder, "agents", "openai.yaml")
     with suppress(Unreadable):
         text = read_parts(path)[1][:MAX_FRONT_MATTER] if os.path.isfile(path) else ""
-        if text and isinstance(policy := _table(text).get("policy"), dict):
+        if text and isinstance(policy := front_matter.yaml_table(text).get("policy"), dict):
             return _text(policy.get("allow_implicit_invocation")).lower() in _NO
     return False

@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 
 from sizeup.cli.skills import rules
 from sizeup.errors import UsageError
+from sizeup.front_matter import fields_of
 from sizeup.history import store
 from sizeup.learning import refinements, skill_states
 from sizeup.records import RULES_SKILL
@@ -17,7 +18,6 @@ from sizeup.skills.skill import (
     MAX_NAME,
     NOTES,
     Skill,
-    fields_of,
     is_slug,
     pins,
     read,
