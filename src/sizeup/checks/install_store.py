@@ -15,7 +15,7 @@ import msgspec
 from sizeup import record_files
 from sizeup.checks import installed_files, reads
 from sizeup.workspace import artifacts, objects
-from sizeup.workspace.files import reaches, remove, within
+from sizeup.workspace.files import reaches, remove, throw_away, within
 from sizeup.workspace.pool import Slot
 from sizeup.workspace.run_workspace import Workspace
 
@@ -89,8 +89,8 @@ class Store:
             self._take_out(() if install.parked else install.outputs)
             self.remove_empty_folders(key)
             del self.installs[key]
-        remove(self.home(key))
-        remove(f"{self._parking}/{key}")
+        throw_away(self.home(key))
+        throw_away(f"{self._parking}/{key}")
         self._save()
 
     def park_all_but(self, keys: Collection[str]) -> None:

@@ -10,12 +10,16 @@ import stat
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from itertools import islice
 
+from sizeup import process
+from sizeup.environment import data_dir
 from sizeup.workspace import artifacts, objects, run_refs
 from sizeup.workspace.git import GitError, Repo
 from sizeup.workspace.objects import changed, entries, listing, plumb
 
 _MOST_PATHSPECS = 200
+_FEW_FILES = 100  # These are deleted faster than a process starts.
 
 
 def within(path: str, places: Collection[str]) -> bool:
@@ -89,6 +93,21 @@ def remove(path: str) -> None:
                 if not os.path.islink(inner):
                     os.chmod(inner, 0o700)
         shutil.rmtree(path)
+
+
+def throw_away(path: str) -> None:
+    """As `remove`, but a large folder is only moved, and another process deletes it.
+
+    Deleting an install or a database takes seconds on many disks, which no verdict should wait for.
+    """
+    path, trash = path.rstrip("/"), os.path.join(data_dir(), "trash")
+    names = (name for _, folders, files in os.walk(path) for name in (*folders, *files))
+    if not os.path.islink(path) and any(islice(names, _FEW_FILES, None)):
+        with suppress(OSError):  # The trash may be read-only, or on another disk.
+            os.makedirs(trash, mode=0o700, exist_ok=True)
+            os.rename(path, os.path.join(trash, os.urandom(8).hex()))
+            process.detach("sizeup.workspace.empty_trash", trash)
+    remove(path)
 
 
 @dataclass
@@ -271,7 +290,7 @@ class Files:
         """Removes `path`, and the folders that held nothing else. No link is followed."""
         self.forget()
         if reaches(self.path, path := path.rstrip("/")):
-            remove(f"{self.path}/{path}")
+            throw_away(f"{self.path}/{path}")
             with suppress(OSError):
                 while path := os.path.dirname(path):
                     os.rmdir(f"{self.path}/{path}")

@@ -31,6 +31,7 @@ def main(words: list[str]) -> None:
     for first in range(0, end, 4):
         cache, private, work, target = map(_opened, words[first : first + 4])
         options = f"lowerdir={cache},upperdir={private},workdir={work},userxattr,index=off"
+        options += ",volatile"  # Otherwise the program's end waits for the whole disk to be synced.
         flags = ctypes.c_ulong(0)
         failed = libc.mount(b"overlay", target.encode(), b"overlay", flags, options.encode())
         _check(failed, words[first])

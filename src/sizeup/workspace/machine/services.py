@@ -19,7 +19,7 @@ from sizeup.config import PROJECT_FILE, Settings
 from sizeup.environment import cache_dir
 from sizeup.errors import SizeupError
 from sizeup.text import duration, one_line, tail
-from sizeup.workspace.files import remove
+from sizeup.workspace.files import remove, throw_away
 from sizeup.workspace.machine.databases import Database, kind_of
 from sizeup.workspace.machine.port_bridge import in_background
 from sizeup.workspace.service_records import Service
@@ -175,7 +175,7 @@ class Servers:
     def _new_folder(self, *, for_nobody: bool = False) -> str:
         """Root's own folders may be closed to the user who runs its databases."""
         folder = tempfile.mkdtemp(prefix="sizeup-", dir="/tmp" if for_nobody else self._folder)
-        self._lifetime.callback(remove, folder)
+        self._lifetime.callback(throw_away, folder)
         return folder
 
     def _unprivileged(self, argv: list[str], data: str) -> list[str]:
