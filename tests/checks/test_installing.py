@@ -206,6 +206,18 @@ def test_a_job_that_installs_nothing_has_a_copy_of_the_users_packages(tmp_path):
     assert fingerprint(project) == before
 
 
+def test_a_start_up_file_of_an_environment_elsewhere_finds_its_module(
+    project, tmp_path, monkeypatch
+):
+    elsewhere = Project(tmp_path / "elsewhere")
+    packages = users_environment(elsewhere, wheel(tmp_path / "w", "hook"))
+    (packages / "hook.pth").write_text("import hook\n")
+    monkeypatch.setenv("PATH", f"{elsewhere.path}/.venv/bin:{os.environ['PATH']}")
+    project.write({"pyproject.toml": ""})
+    with bench(project) as b:
+        assert b.run(ci("python -c 'import sys; print(\"hook\" in sys.modules)'")) == "True"
+
+
 def test_without_ci_nothing_is_installed_that_the_user_has(tmp_path):
     files = {"requirements.txt": "pytest\n", "test_a.py": "def test_a(): pass\n"}
     with bench(Project.create(tmp_path / "p", files)) as b:

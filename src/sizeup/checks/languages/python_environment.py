@@ -264,12 +264,14 @@ def _lend_everything(site: Site, interpreter: _Interpreter) -> None:
     for folder in filter(os.path.isdir, folders):
         names = set(os.listdir(folder))
         if in_checkout and holds(site.checkout.root, folder):
-            copied = {name for name in names if not _is_large(f"{folder}/{name}")}
+            copied = {name: name for name in names if not _is_large(f"{folder}/{name}")}
         else:  # These are what an editable install consists of.
-            copied = {n for n in names if n.endswith(".pth") or n.startswith("__editable__")}
-        for name in copied.difference(os.listdir(_ours(site))):
-            _copy(site, f"{folder}/{name}", f"{_ours(site)}/{name}")
-        to_read += [folder] if names - copied else []
+            copied = {name: name for name in names if name.startswith("__editable__")}
+            # Such a file may import from the folder that is read, so it must come after that one.
+            copied |= {name: f"~~{name}" for name in names - copied.keys() if name.endswith(".pth")}
+        for name in copied.keys() - os.listdir(_ours(site)):
+            _copy(site, f"{folder}/{name}", f"{_ours(site)}/{copied[name]}")
+        to_read += [folder] if names - copied.keys() else []
     _write_paths(site, "~users.pth", to_read)  # Python takes these files in order of name.
     _put_first(site, [_project_folder(site)])
     # What is read may itself name more folders of packages.
