@@ -135,6 +135,51 @@ def test_an_old_failure_does_not_excuse_the_tests_that_it_keeps_from_running(pro
     assert "test_more.py` may not have run" in checked.proof.unverified[0]
 
 
+@pytest.mark.parametrize(
+    ("command", "tasks"),
+    [
+        ("make check", "check: unit api\nunit:\n\tFIRST\napi:\n\tSECOND\n"),
+        ("make unit api", "unit:\n\tFIRST\napi:\n\tSECOND\n"),
+        ("make api", "unit:\n\tFIRST\napi: unit test_more.py\n\tSECOND\n"),
+    ],
+)
+def test_an_old_failure_does_not_excuse_the_tasks_after_it(project, command, tasks):
+    old = TEST % ("old", [1], 9) + TEST % ("fine", [], 0)
+    tasks = tasks.replace("FIRST", "python -m pytest -v test_old.py")
+    tasks = tasks.replace("SECOND", "python -m pytest -v test_more.py")
+    project.commit({"test_old.py": old, "test_more.py": TEST % ("more", [1], 1), "Makefile": tasks})
+    edit = {"shop/cart.py": "def total_price(prices):\n    return 0\n"}
+    checked = verify(project, edit, Settings(checks=(command,), setup=()))
+    assert "test_more.py` may not have run" in checked.proof.unverified[0]
+
+
+def test_beside_an_old_failure_a_renamed_test_goes_to_the_review(project):
+    old = TEST % ("old", [1], 9)
+    project.commit({"test_old.py": old, "test_cart.py": TEST % ("empty", [], 0)})
+    edits = CART | {"test_cart.py": TEST % ("one", [1], 1)}
+    checked = verify(project, edits, Settings(checks=("python -m pytest",), setup=()))
+    assert checked.old_failures == ("test_old.py::test_old",)
+    assert checked.proof.unverified == ()
+    assert checked.proof.review == ("Existing tests were edited in test_cart.py.",)
+
+
+def test_what_covers_a_file_is_found_during_the_round_and_not_again(project, shared):
+    # On the change, the step waits until it has been tried on a spoiled file.
+    command = (
+        f"if ! python -m py_compile shop/cart.py; then echo >> {shared}/tries; exit 1; fi\n"
+        f"grep -q 1: shop/cart.py || until [ -e {shared}/tries ]; do sleep 0.1; done"
+    )
+    settings = Settings(checks=(command,), setup=(), allow=(f"write:{shared}",), check_timeout=60)
+    with workspace_of(project, CART, settings) as (context, workspace):
+        if not workspace.confined:
+            pytest.skip("there is no sandbox")
+        with SecondWorkspace(context, workspace) as second:
+            second.base(*job_choice.for_files(context, workspace, None).jobs)
+            checked = verification.run_checks(context, workspace, Memory(), second)
+    assert not (checked.failed or checked.proof.unverified)
+    assert (shared / "tries").read_text() == "\n"
+
+
 def test_a_lint_finding_that_goes_away_is_no_proof_of_another_request(project):
     project.commit({"shop/cart.py": "import os\n"})
     settings = Settings(checks=("ruff check --select F401 shop/cart.py",), setup=())

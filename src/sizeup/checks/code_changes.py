@@ -133,6 +133,10 @@ def new_tests(files: Sequence[File]) -> dict[File, list[DefinedTest]]:
     return found
 
 
+def old_tests(file: File) -> list[DefinedTest]:
+    return _tests_in(file, file.old)
+
+
 def is_named_by_code(root: str, work: str, name: str) -> bool:
     """Whether a program has a string that ends in this file name."""
     programs = [f"*.{suffix}" for suffix in sorted(_PROGRAMS)]

@@ -3,10 +3,13 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from enum import Enum
 
+from msgspec.structs import replace
+
 from sizeup.checks.ci import purposes
+from sizeup.checks.defined_tests import names_test
 from sizeup.checks.results import StepResult
 from sizeup.request import Request
 
@@ -78,6 +81,13 @@ def _compare_tests(before: StepResult, after: StepResult, moved: Mapping[str, st
 
 def old_failures(before: StepResult, moved: Mapping[str, str]) -> list[str]:
     return [after_moves(test, moved) for test in before.failures]
+
+
+def without_passes_of(result: StepResult, names: Collection[str]) -> StepResult:
+    """`result` as if the tests with these names in their source had not been there to pass."""
+    gone = {test for test in result.passes if any(names_test(test, name) for name in names)}
+    tests = {test: outcome for test, outcome in result.tests.items() if test not in gone}
+    return replace(result, tests=tests)
 
 
 def lost_tests(before: StepResult, after: StepResult, moved: Mapping[str, str]) -> list[str]:

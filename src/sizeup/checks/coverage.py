@@ -6,15 +6,20 @@ covered if a step that was seen to open it then fails.
 
 import os
 import re
+import threading
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
+
+from msgspec.structs import replace
 
 from sizeup.checks import comparing, variants
 from sizeup.checks.code_changes import File
 from sizeup.checks.comparing import Comparison
 from sizeup.checks.experiments import Experiments, Way
-from sizeup.checks.judging import JudgedStep
+from sizeup.checks.judging import JudgedStep, Standing
 from sizeup.checks.results import StepResult
+from sizeup.checks.steps import Job
 from sizeup.file_kinds import is_test
 from sizeup.workspace import objects
 
@@ -22,15 +27,56 @@ LEAST_PASSED_OVER = 3  # A tool that reads a whole folder may be told to omit a 
 MOST_HALVINGS = 16  # of a set of spoiled files, when a step fails without naming one
 
 
+class _RoundIsOver(Exception):
+    pass
+
+
+def is_in_question(source: Sequence[File], *, is_pinned: bool) -> bool:
+    """With one source file, a test that fails without the change has shown that it is used."""
+    return len(source) > 1 or (bool(source) and not is_pinned)
+
+
+def work_ahead(
+    experiments: Experiments, jobs: Sequence[Job], round_is_over: threading.Event
+) -> None:
+    """Tries the files while the round is going, on the guess that it will go as on the base.
+
+    What this finds counts only if the step passes in the round too.
+    """
+    added = {file.path for file in experiments.files if file.old is None}
+    guessed = []
+    for job in jobs:
+        known = experiments.second.known_base(job)
+        for place, result in known.steps.items() if known else ():
+            if result.passed and result.opened is not None:
+                likely = replace(result, opened=result.opened | added)
+                guessed.append(JudgedStep(job, place, likely, Standing.PASSED))
+    source = [file for file in experiments.files if file.is_source]
+    with suppress(_RoundIsOver):
+        Coverage(experiments, guessed, round_is_over).uncovered(source)
+
+
 class Coverage:
-    def __init__(self, experiments: Experiments, steps: Sequence[JudgedStep]) -> None:
+    def __init__(
+        self,
+        experiments: Experiments,
+        steps: Sequence[JudgedStep],
+        stop: threading.Event | None = None,
+    ) -> None:
         """`steps` are all those of a round that did not fail."""
-        self._experiments, self._steps = experiments, steps
+        self._experiments, self._steps, self._stop = experiments, steps, stop
         self._checks = [one for one in steps if one.is_evidence]
         self._halvings = 0
 
     def uncovered(self, files: Sequence[File]) -> list[File]:
-        in_doubt = [file for file in files if not self._is_plainly_read(file)]
+        passed = {(one.job.name, one.place) for one in self._checks if one.result.passed}
+        in_doubt = [
+            file
+            for file in files
+            if file.new is not None and file.role != "lock"  # Set-up has read the lock files.
+            if self._experiments.covering.get(file.path) not in passed
+            if not self._is_plainly_read(file)
+        ]
         # Spoiled settings can stop a step before it gets to the code, so the two are tried apart.
         programs = [file for file in in_doubt if file.is_program]
         others = [file for file in in_doubt if not file.is_program]
@@ -76,7 +122,9 @@ class Coverage:
             for tree in dict.fromkeys([*trees, experiments.tree]):
                 opened = [file for file in files if one.result.may_have_read(file.path)]
                 missed = self._missed_by([one], Way(tree, (one.place,)), opened)
-                files = [file for file in files if file not in opened or file in missed]
+                covered = [file for file in opened if file not in missed]
+                experiments.covering |= {f.path: (one.job.name, one.place) for f in covered}
+                files = [file for file in files if file not in covered]
         # A step may use what an earlier one has built or installed from the file.
         for job in {one.job.name: one.job for one in self._checks}.values():
             steps = [one for one in self._steps if one.job == job]
@@ -114,6 +162,8 @@ class Coverage:
 
     def _new_failure(self, checks: list[JudgedStep], way: Way) -> str:
         """The output of those of `checks` that do worse this way than they did in the round."""
+        if self._stop and self._stop.is_set():
+            raise _RoundIsOver
         results = self._experiments.run(
             checks[0].job,
             way,

@@ -215,3 +215,11 @@ def _code_lines(text: str) -> Iterator[tuple[int, str, bool]]:
 
 def _indent(line: str) -> int:
     return len(line) - len(line.lstrip())
+
+
+def names_test(reported: str, name: str) -> bool:
+    """Whether a runner's name for a test is that of the test called `name` in its source."""
+    parts = re.split(r"%\w|\$\{[^}]*\}|[$#]\{?\w+\}?", name)  # A title may be a template.
+    words = [re.findall(r"[^\W_]+", part) for part in parts]
+    pattern = ".*".join(r"[\W_]*".join(part) for part in words if part)
+    return bool(pattern and re.search(rf"(?i)(?<![^\W_]){pattern}(?![^\W_]|_[^\W_])", reported))

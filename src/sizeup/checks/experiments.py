@@ -1,6 +1,5 @@
 """Runs one step of a job on a variant of the change, as cheaply as still gives its true result."""
 
-import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
@@ -30,6 +29,8 @@ class Experiments:
         self.root, self.files, self.second = root, files, second
         self.tree = objects.tree_of(root, work)
         self.changed_tests = [file for file in files if file.has_tests and file.new is not None]
+        # For each file, the job and place of a step that failed when the file was spoiled.
+        self.covering: dict[str, tuple[str, int]] = {}
 
     @cached_property
     def narrow_tree(self) -> str:
@@ -56,11 +57,3 @@ class Experiments:
         timeout = None if usual_seconds is None else max(LEAST_SECONDS, SLOWDOWN * usual_seconds)
         experiment = Experiment(job.name, way.tree, way.places, reports)
         return self.second.result_of(job, experiment, timeout).steps
-
-
-def names_test(reported: str, name: str) -> bool:
-    """Whether a runner's name for a test is that of the test called `name` in its source."""
-    parts = re.split(r"%\w|\$\{[^}]*\}|[$#]\{?\w+\}?", name)  # A title may be a template.
-    words = [re.findall(r"[^\W_]+", part) for part in parts]
-    pattern = ".*".join(r"[\W_]*".join(part) for part in words if part)
-    return bool(pattern and re.search(rf"(?i)(?<![^\W_]){pattern}(?![^\W_]|_[^\W_])", reported))

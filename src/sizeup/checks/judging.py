@@ -1,13 +1,13 @@
 """Says of each step of a round whether the change is to blame for how it fared."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from enum import Enum
 from typing import Literal, NamedTuple
 
 import msgspec
 
-from sizeup.checks import code_changes, comparing, mends
+from sizeup.checks import code_changes, comparing, edited_checks, mends
 from sizeup.checks.ci import purposes, task_text
 from sizeup.checks.comparing import Comparison
 from sizeup.checks.context import Context
@@ -128,6 +128,7 @@ class Judge:
     def _compared(self, judged: JudgedStep, before: StepResult) -> JudgedStep:
         result, workspace = judged.result, self._workspace
         moved = code_changes.moves(workspace.repo.root, self._context.base, self._work)
+        before = comparing.without_passes_of(before, self._tests_in_edited_files(moved))
         older = set(comparing.old_failures(before, moved))
         judged = judged._replace(older=tuple(test for test in result.failures if test in older))
         comparison = comparing.compare(before, result, moved)
@@ -145,13 +146,28 @@ class Judge:
             cause=result.withheld or (mends.lacking(workspace, result) if unclear else ""),
         )
 
+    def _tests_in_edited_files(self, moved: Mapping[str, str]) -> set[str]:
+        """These may have been renamed or removed on purpose. A review looks at such an edit."""
+        context, root = self._context, self._workspace.repo.root
+        files = code_changes.read(root, context.base, self._work, closely=not context.given)
+        edited = edited_checks.edited_tests(files, moved)
+        return {
+            test.name
+            for file in files
+            if file.path in edited
+            for test in code_changes.old_tests(file)
+        }
+
     def _unreached(self, step: CiStep, result: StepResult) -> tuple[str, ...]:
         tree = Tree(self._workspace.path, self._workspace.files)
-        return tuple(
+        scripts = [step.command, *task_text.behind(tree, step.folder, step.command)]
+        scripts.append(task_text.written_out(tree, step.folder, step.command))
+        later = (
             line
-            for script in (step.command, *task_text.behind(tree, step.folder, step.command))
+            for script in scripts
             for line in purposes.checks_after_failure(script, tests_failed=bool(result.failures))
         )
+        return tuple(dict.fromkeys(later))
 
 
 def last_line(output: str) -> str:

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 
 from sizeup.checks import code_changes, defined_tests, variants
 from sizeup.checks.code_changes import File
-from sizeup.checks.experiments import Experiments, Way, names_test
+from sizeup.checks.defined_tests import names_test
+from sizeup.checks.experiments import Experiments, Way
 from sizeup.checks.judging import JudgedStep
 
 

@@ -8,8 +8,8 @@ from functools import cached_property
 
 from sizeup.checks import code_changes, comparing, variants
 from sizeup.checks.ci import purposes
-from sizeup.checks.defined_tests import DefinedTest
-from sizeup.checks.experiments import Experiments, Way, names_test
+from sizeup.checks.defined_tests import DefinedTest, names_test
+from sizeup.checks.experiments import Experiments, Way
 from sizeup.checks.judging import JudgedStep
 from sizeup.checks.manifests import holds
 from sizeup.checks.results import StepResult
@@ -18,7 +18,7 @@ from sizeup.request import Request
 
 # An unchanged test seldom failed before, so the base is run to find one only if it is this quick.
 QUICK_SUITE_SECONDS = 10
-QUICK_STEP_SECONDS = 2  # Below this, finding a short way costs more than it saves.
+QUICK_STEP_SECONDS = 4  # Below this, finding a short way costs more than it saves.
 MOST_STEPS_AHEAD = 2
 _WORD = r"[A-Za-z_]\w*"
 
@@ -27,23 +27,42 @@ class Pinning:
     def __init__(self, experiments: Experiments) -> None:
         self._experiments = experiments
         self._new_tests = code_changes.new_tests(experiments.files)
-        self._tried_ahead: set[tuple[str, int]] = set()
+        self._ways: dict[tuple[str, int], Way] = {}  # found ahead of time, by job and place
         # A new test that fails with the change, found while the round was still going.
         self.early_failure: tuple[Job, int, StepResult] | None = None
 
-    def work_ahead(self, jobs: Sequence[Job], stop: threading.Event) -> None:
-        """Runs the changed tests, with and without the change, while the round runs them all."""
-        for job, place in self._likely_runners(jobs)[:MOST_STEPS_AHEAD]:
-            self._tried_ahead.add((job.name, place))
-            for way in self._experiments.short_ways(job, place):
-                if stop.is_set():
-                    return
-                if self._works(job, way, allowed=()):
-                    if self._has_source and not stop.is_set():
-                        self._without(job, way, None)
-                    break
-            else:
+    def work_ahead(self, jobs: Sequence[Job], stop: threading.Event) -> bool:
+        """Runs the changed tests, with and without the change, while the round runs them all.
+
+        Returns whether some failed without it.
+        """
+        results = [
+            self._try_ahead(job, place, stop)
+            for job, place in self._likely_runners(jobs)[:MOST_STEPS_AHEAD]
+        ]
+        return any(result and not result.passed for result in results)
+
+    def _try_ahead(self, job: Job, place: int, stop: threading.Event) -> StepResult | None:
+        """The step's result without the source change, if it got as far as that."""
+        experiments = self._experiments
+        known = experiments.second.known_base(job)
+        before = known.steps.get(place) if known else None
+        if before and self._is_quick(job, place, before):
+            way, seconds = experiments.whole_way(job, place), before.seconds
+        else:
+            ways = experiments.short_ways(job, place)
+            short = next((w for w in ways if stop.is_set() or self._works(job, w, ())), None)
+            if not short:
                 self._look_for_early_failure(job, place, stop)
+            if not short or stop.is_set():
+                return None
+            way, seconds = short, experiments.run(job, short)[place].seconds
+        self._ways[job.name, place] = way
+        return self._without(job, way, seconds) if self._has_source and not stop.is_set() else None
+
+    def _is_quick(self, job: Job, place: int, result: StepResult) -> bool:
+        is_alone = len(self._experiments.whole_way(job, place).places) == 1
+        return is_alone and result.seconds < QUICK_STEP_SECONDS
 
     def failing_without(self, steps: Sequence[JudgedStep], request: Request | None) -> list[str]:
         """The tests that fail without the change, or the steps where no test is named."""
@@ -82,11 +101,11 @@ class Pinning:
         job, result = one.job, one.result
         if not (result.ran_tests or self._may_run_tests(one)):
             return []
-        way = self._experiments.whole_way(job, one.place)
-        is_quick = len(way.places) == 1 and result.seconds < QUICK_STEP_SECONDS
-        if not is_quick or (job.name, one.place) in self._tried_ahead:
+        way = self._ways.get((job.name, one.place))
+        if not way and not self._is_quick(job, one.place, result):
             ways = self._experiments.short_ways(job, one.place)
-            way = next((w for w in ways if self._works(job, w, allowed=result.failures)), way)
+            way = next((w for w in ways if self._works(job, w, allowed=result.failures)), None)
+        way = way or self._experiments.whole_way(job, one.place)
         without = self._without(job, way, result.seconds)
         if not without or without.passed or without.timed_out or without.could_not_start:
             return []  # Slowness proves nothing.
@@ -116,10 +135,8 @@ class Pinning:
             return False
         return result.passed or (bool(result.passes) and not result.did_not_load)
 
-    def _without(self, job: Job, way: Way, usual_seconds: float | None) -> StepResult | None:
+    def _without(self, job: Job, way: Way, usual_seconds: float) -> StepResult | None:
         experiments = self._experiments
-        if usual_seconds is None:
-            usual_seconds = experiments.run(job, way)[way.places[-1]].seconds
         tree = variants.without_source(experiments.root, way.tree, experiments.files)
         results = experiments.run(job, way._replace(tree=tree), usual_seconds=usual_seconds)
         return results.get(way.places[-1])

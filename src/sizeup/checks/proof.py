@@ -12,7 +12,7 @@ from sizeup.checks.ci import purposes
 from sizeup.checks.code_changes import File
 from sizeup.checks.comparing import Comparison
 from sizeup.checks.context import Context
-from sizeup.checks.coverage import Coverage
+from sizeup.checks.coverage import Coverage, is_in_question
 from sizeup.checks.experiments import Experiments
 from sizeup.checks.job_choice import Choice
 from sizeup.checks.judging import JudgedStep, Standing, last_line
@@ -213,11 +213,9 @@ class Prover:
         )
 
     def _find_uncovered(self, source: list[File], *, is_pinned: bool) -> None:
-        if is_pinned and len(source) == 1:  # The failing test has shown that this file is used.
+        if not is_in_question(source, is_pinned=is_pinned):
             return
-        # Set-up has already read the lock files.
-        present = [file for file in source if file.new is not None and file.role != "lock"]
-        uncovered = Coverage(self._experiments, self._checked.steps).uncovered(present)
+        uncovered = Coverage(self._experiments, self._checked.steps).uncovered(source)
         is_all = len(uncovered) == len(source) and not is_pinned
         serious = [
             file.path

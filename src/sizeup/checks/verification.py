@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager
 import msgspec
 
 from sizeup import errors
-from sizeup.checks import code_changes, job_choice, mends
+from sizeup.checks import code_changes, coverage, job_choice, mends
 from sizeup.checks.context import Context, EitherEvent, Memory
 from sizeup.checks.experiments import Experiments
 from sizeup.checks.job_choice import Choice
@@ -23,7 +23,7 @@ from sizeup.workspace.run_workspace import Workspace
 
 __all__ = ["Checked", "Context", "Memory", "Proof", "Verdict", "run_checks"]
 
-# A round that is over sooner than this gains nothing from work done beside it.
+# Unless the base has been run, a round gets this long to end before work begins beside it.
 WORK_AHEAD_AFTER_SECONDS = 1.5
 END_EARLY_AFTER_SECONDS = 10
 
@@ -126,15 +126,20 @@ class _Verification:
         round_is_over, began = threading.Event(), time.monotonic()
 
         def work_ahead() -> None:
-            if round_is_over.wait(WORK_AHEAD_AFTER_SECONDS):
+            knows_base = any(map(second.known_base, jobs))
+            if round_is_over.wait(0 if knows_base else WORK_AHEAD_AFTER_SECONDS):
                 return
-            pinning.work_ahead(jobs, round_is_over)
-            patience = END_EARLY_AFTER_SECONDS - (time.monotonic() - began)
-            if pinning.early_failure and may_end_early and not round_is_over.wait(max(0, patience)):
-                end_early.set()
+            is_pinned = pinning.work_ahead(jobs, round_is_over)
+            source = [file for file in experiments.files if file.is_source]
+            if pinning.early_failure:
+                patience = END_EARLY_AFTER_SECONDS - (time.monotonic() - began)
+                if may_end_early and not round_is_over.wait(max(0, patience)):
+                    end_early.set()
+            elif coverage.is_in_question(source, is_pinned=is_pinned) and not context.given:
+                coverage.work_ahead(experiments, jobs, round_is_over)
 
         second.drop_base()
-        if not (context.wants_proof and second.works_ahead and experiments.changed_tests):
+        if not (context.wants_proof and second.works_ahead):
             yield round_is_over
             return
         with ThreadPoolExecutor(1) as thread:

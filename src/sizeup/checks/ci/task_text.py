@@ -4,6 +4,7 @@ It goes by names alone and errs towards more, so it serves only to make sizeup m
 """
 
 import re
+import shlex
 from collections.abc import Iterator
 
 from sizeup.checks import shell
@@ -32,6 +33,24 @@ def behind(tree: Tree, folder: str, command: str) -> list[str]:
             if text[:MAX_CHARACTERS] not in found and len(found) <= MAX_PIECES:
                 found.append(text[:MAX_CHARACTERS])
     return found[1:]
+
+
+def written_out(tree: Tree, folder: str, command: str) -> str:
+    """One script with the commands of all those pieces, in the order in which they would run."""
+    opened: set[str] = set()
+
+    def lines_of(script: str) -> Iterator[str]:
+        for words in shell.commands(script[:MAX_CHARACTERS]):
+            line = shlex.join(words)
+            pieces = list(_named_in(tree, folder, line))
+            if not pieces and words[0] != "make":  # What Make has no rule for is a file.
+                yield line
+            for piece in pieces:
+                if piece not in opened and len(opened) < MAX_PIECES:
+                    opened.add(piece)
+                    yield from lines_of(piece)
+
+    return "\n".join(lines_of(command))
 
 
 def _named_in(tree: Tree, folder: str, script: str) -> Iterator[str]:
