@@ -23,8 +23,10 @@ package managers set to work from their caches.
 import argparse
 import fcntl
 import json
+import os
 import re
 import shlex
+import shutil
 import statistics
 import subprocess
 import sys
@@ -191,9 +193,10 @@ class Replay:
             if "whole" in refused or len(refused) >= refusals:
                 return
 
-    def run(self, sha: str, verdicts: Journal, results: Journal, sizeup: str) -> None:
+    def run(self, sha: str, verdicts: Journal, results: Journal, sizeup: str, kinds: str) -> None:
         whole, *spoiled = verdicts.rows(sha=sha)
-        wanted = [whole, *(row for row in spoiled if row["ci_failed"])]
+        wanted = [whole] if kinds != "spoiled" else []
+        wanted += [row for row in spoiled if row["ci_failed"] and kinds != "whole"]
         wanted = [row for row in wanted if not results.rows(sha=sha, variant=row["variant"])]
         if whole["ci_failed"] or not wanted:
             return
@@ -203,6 +206,8 @@ class Replay:
         for variant in (row["variant"] for row in wanted):
             edit = shlex.join(["git", "apply", str(self._patch(sha, variant))])
             pause = 2 * whole["ci_seconds"] + whole["setup_seconds"] if variant == "whole" else 0
+            if variant == "whole":  # What passed on a spoiled version would spare it some jobs.
+                shutil.rmtree(self.user / ".git/sizeup/results", ignore_errors=True)
             row = self._sizeup([sizeup, "run", "--quick"], request, edit, pause)
             results.add(self._about(sha, variant) | row | self._ci_on_result(row))
             if variant == "whole" and row["status"] == "done" and "revision" in self.project:
@@ -253,7 +258,8 @@ class Replay:
         result = json.loads(done.stdout)
         kept = ("id", "status", "evidence", "message", "notes", "branch", "not_run", "old_failures")
         seconds = time.time() - stamp.stat().st_mtime
-        return {name: result.get(name) for name in kept} | {"seconds": round(seconds, 2)}
+        timing = {"seconds": round(seconds, 2), "load": round(os.getloadavg()[0], 1)}
+        return {name: result.get(name) for name in kept} | timing
 
 
 def in_turns(projects: list[Row], most: int | None) -> list[tuple[Row, str]]:
@@ -314,6 +320,12 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", metavar="NAME", help="these projects")
     parser.add_argument("--commits", type=int, metavar="N", help="the first N of each project")
     parser.add_argument("--refusals", type=int, default=2, metavar="N", help="for each commit")
+    parser.add_argument(
+        "--kinds",
+        choices=("all", "whole", "spoiled"),
+        default="all",
+        help="what to run: only whole commits are timed, and need a quiet machine",
+    )
     parser.add_argument("--sizeup", default=str(Path(sys.executable).with_name("sizeup")))
     args = parser.parse_args()
     projects = json.loads(args.projects.read_text())
@@ -331,7 +343,7 @@ def main() -> None:
             elif args.stage == "judge":
                 replay.judge(sha, verdicts, args.refusals)
             elif verdicts.rows(sha=sha):
-                replay.run(sha, verdicts, results, args.sizeup)
+                replay.run(sha, verdicts, results, args.sizeup, args.kinds)
     if args.stage in ("run", "report"):
         names = {project["name"] for project in projects}
         print(

@@ -50,6 +50,14 @@ def verdicts(checked):
     return {one.command: one.verdict for one in checked.verdicts}
 
 
+def put_on_path(programs, folder, monkeypatch):
+    folder.mkdir()
+    for name, text in programs.items():
+        (folder / name).write_text(f"#!/bin/sh\n{text}\n")
+        (folder / name).chmod(0o755)
+    monkeypatch.setenv("PATH", str(folder), prepend=":")
+
+
 def committed(project, checked):
     return project.git("diff", "--name-only", "HEAD", checked.work).split()
 
@@ -79,15 +87,29 @@ def test_a_linter_runs_at_the_version_that_ci_names_if_that_can_be_had(
         "go": f'[ "$1" = install ] || exit 0; {build if can_build else "exit 1"}',
         "golangci-lint": f'[ "$1" = run ] && echo own || echo has version {own_version}',
     }
-    (tmp_path / "bin").mkdir()
-    for name, text in programs.items():
-        (tmp_path / "bin" / name).write_text(f"#!/bin/sh\n{text}\n")
-        (tmp_path / "bin" / name).chmod(0o755)
-    monkeypatch.setenv("PATH", str(tmp_path / "bin"), prepend=":")
+    put_on_path(programs, tmp_path / "bin", monkeypatch)
     project.commit(ci({"uses": "golangci/golangci-lint-action@v9", "with": {"version": "v2.7"}}))
     checked = verify(project, CART)
     assert [one.output for one in checked.verdicts if one.verdict == "passed"] == [used]
     assert ["own is used" in one.reason for one in checked.not_run] == [True] * (not can_build)
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        "Failed to open TCP connection (getaddrinfo: Name or service not known)",
+        "dial tcp 127.0.0.1:443: i/o timeout",
+        "error NU1301: Unable to load the service index for source",
+    ],
+)
+def test_an_install_that_cannot_reach_its_index_is_named_and_the_tests_decide(
+    project, tmp_path, monkeypatch, error
+):
+    put_on_path({"gem": f"echo '{error}'; exit 2"}, tmp_path / "bin", monkeypatch)
+    project.commit(workflow(all=["gem install test-unit", "pytest"]))
+    checked = verify(project, CART, wants_proof=False)
+    assert verdicts(checked) == {"gem install test-unit": "ran nothing", "pytest": "passed"}
+    assert "out of reach" in checked.not_run[0].reason
 
 
 def test_no_step_runs_after_one_that_the_change_broke(project):

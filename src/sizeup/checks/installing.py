@@ -33,7 +33,9 @@ _STAND_IN_SECONDS = 3600  # until an index that could not be reached is tried ag
 NO_INDEX = re.compile(
     r"\bE(?:NOTFOUND|AI_AGAIN|NETUNREACH|NOTCACHED|CONNREFUSED|CONNRESET|TIMEDOUT)\b"
     r"|(?i:after connection broken|error sending request|network connectivity is disabled"
-    r"|all attempts to connect|could not resolve host|connection (?:refused|reset|aborted))"
+    r"|all attempts to connect|could not resolve host|connection (?:refused|reset|aborted)"
+    r"|name or service not known|failure in name resolution|nodename nor servname"
+    r"|network is unreachable|dial tcp|UnknownHostException|unable to load the service index)"
 )
 
 
