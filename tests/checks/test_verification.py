@@ -102,13 +102,13 @@ def test_a_linter_runs_at_the_version_that_ci_names_if_that_can_be_had(
         "error NU1301: Unable to load the service index for source",
     ],
 )
-def test_an_install_that_cannot_reach_its_index_is_named_and_the_tests_decide(
+def test_an_install_that_cannot_reach_its_index_is_named_and_the_checks_go_on(
     project, tmp_path, monkeypatch, error
 ):
     put_on_path({"gem": f"echo '{error}'; exit 2"}, tmp_path / "bin", monkeypatch)
-    project.commit(workflow(all=["gem install test-unit", "pytest"]))
+    project.commit(workflow(all=["gem install test-unit", "test -d shop"]))
     checked = verify(project, CART, wants_proof=False)
-    assert verdicts(checked) == {"gem install test-unit": "ran nothing", "pytest": "passed"}
+    assert verdicts(checked) == {"gem install test-unit": "ran nothing", "test -d shop": "passed"}
     assert "out of reach" in checked.not_run[0].reason
 
 
