@@ -141,3 +141,8 @@ def test_a_report_is_asked_for_only_where_the_words_reach_the_runner(tmp_path, c
 def test_reports(tmp_path, name, report, key):
     (tmp_path / name).write_text(report)
     assert report_files.read(Tree(str(tmp_path), list), "web", str(tmp_path), 0) == {key: "failed"}
+
+
+def test_passes_are_kept_when_many_tests_have_one_title():
+    output = "  ✔ should return *\n" * 9 + "  ✔ handles commas\n\n  10 passing (5ms)"
+    assert read(output, exit_code=0).passes == ("should return *", "handles commas")

@@ -86,7 +86,7 @@ def read(
     said = "\n".join(named.other_lines)
     passes_counted = _passes_counted(named.other_lines)
     # Vitest names only the slow tests that pass. Such a list would make the others look unrun.
-    names_passes = 2 * len(named.tests) >= passes_counted
+    names_passes = 2 * named.printed >= passes_counted
     unwanted = {"failed": passed, "passed": not names_passes, "skipped": False}
     result = StepResult(
         passed=passed,
@@ -114,6 +114,7 @@ def read(
 
 class _Named(NamedTuple):
     tests: dict[str, Outcome]
+    printed: int  # more than there are `tests`, if some have one name
     failures_printed: int
     other_lines: list[str]  # all but those that only say that a test passed
 
@@ -147,7 +148,8 @@ def _named_tests(lines: list[str], folder: str, files: Collection[str]) -> _Name
     for name, outcome in found:
         if tests.get(name) != "failed":  # Of two tests with one name, a failure is what counts.
             tests[name] = outcome
-    return _Named(tests, sum(outcome == "failed" for _, outcome in found), other_lines)
+    failures = sum(outcome == "failed" for _, outcome in found)
+    return _Named(tests, len(found), failures, other_lines)
 
 
 def _from_top(name: str, folder: str, files: Collection[str]) -> str:
