@@ -17,6 +17,7 @@ import msgspec
 from sizeup import errors, locks
 from sizeup.checks import known_results, mends
 from sizeup.checks.context import Context, EitherEvent
+from sizeup.checks.installing import NO_INDEX
 from sizeup.checks.job_runner import JobRunner
 from sizeup.checks.known_results import KnownResults
 from sizeup.checks.results import JobResult, StepResult
@@ -44,11 +45,14 @@ class _Task:
     stop: threading.Event
     future: Future[JobResult] = field(init=False)
     began: float | None = None
-    passes: dict[int, StepResult] = field(default_factory=dict)  # the steps that have passed so far
+    settled: dict[int, StepResult] = field(default_factory=dict)  # the results that are final
 
     def note(self, place: int, result: StepResult) -> None:
-        if result.passed:
-            self.passes[place] = result
+        """A failure is not final while a mend of ours might end it. None mends a lost index."""
+        if result.passed or (
+            self.job.steps[place].role == "setup" and NO_INDEX.search(result.output)
+        ):
+            self.settled[place] = result
 
 
 class SecondWorkspace:
@@ -121,17 +125,17 @@ class SecondWorkspace:
         return result
 
     def base_step(self, job: Job, place: int) -> StepResult | None:
-        """One step's result on the base. If it passes, the rest of the job is not waited for."""
+        """One step's result on the base, as soon as it is final."""
         task = self._on_base.get(job.name)
-        if task and task.job == job and place in task.passes:
-            return task.passes[place]
+        if task and task.job == job and place in task.settled:
+            return task.settled[place]
         known = self.known_base(job)
         if not self.works_ahead or (known and known_results.is_fresh(known)):
             return self.base(job).steps.get(place)
         with self._caller.step("before the change", str(job.steps[place])) as progress:
             task = self._base_task(job)
-            self._wait(task.future, unless=lambda: place in task.passes)
-            result = task.passes.get(place) or task.future.result().steps.get(place)
+            self._wait(task.future, unless=lambda: place in task.settled)
+            result = task.settled.get(place) or task.future.result().steps.get(place)
             progress.ok = bool(result and result.passed)
         return result
 
