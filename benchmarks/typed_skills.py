@@ -196,7 +196,7 @@ def fit(rows, collections):
     ):
         for files in likely_files(row, sizer).values():
             ranking = relevance.rank(sizer.library, Request(row["text"]), files)
-            for candidate in [] if ranking.about.slight else ranking.candidates:
+            for candidate in [] if ranking.about.minor_kind else ranking.candidates:
                 if (name := label(candidate.skill.path)) not in row["tolerable"]:
                     features.append(candidate.features[1:])
                     wanted.append(name in row["wanted"])

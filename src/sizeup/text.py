@@ -12,6 +12,11 @@ def word_set(listed: str) -> frozenset[str]:
     return frozenset(listed.split())
 
 
+def folded_words(text: str) -> list[str]:
+    """For comparing wordings, whatever their case and punctuation."""
+    return re.findall(r"\w+", text.casefold())
+
+
 def template(folder: str, name: str, /, **values: object) -> str:
     """The text file `name` in one of our own folders, with `values` put in by `str.format`."""
     path = os.path.join(os.path.dirname(__file__), folder, f"{name}.txt")

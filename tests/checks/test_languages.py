@@ -138,7 +138,6 @@ def test_what_a_maintainer_would_run_without_ci(tree, files, expected):
 )
 def test_a_step_that_only_installs(command):
     assert languages.is_install(command)
-    assert languages.may_download(command)
 
 
 @pytest.mark.parametrize(

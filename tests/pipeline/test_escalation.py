@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from sizeup.pipeline.escalation import is_glance
+from sizeup.pipeline.escalation import only_asks_for_a_look
 from tests.pipeline.samples import FIXED, NOT_BAD, WRONG, made, modules
 from tests.support.script import step
 
@@ -106,7 +106,7 @@ def test_a_simple_checkpoint_is_a_line_in_the_report(project, script):
     ],
 )
 def test_a_checkpoint_that_needs_an_answer_is_no_glance(text):
-    assert not is_glance(text)
+    assert not only_asks_for_a_look(text)
 
 
 def test_a_checkpoint_is_asked_before_the_plan_is_built(project, script, run):

@@ -35,7 +35,7 @@ def test_a_request_that_a_skill_mostly_leaves_unexplained_does_not_fit(folder):
     with Library(None, Settings()) as library:
         near = library.search("Issue a refund through the gateway")[0]
         far = library.search("Paint the zebra gateway violet with glitter and varnish")[0]
-        assert far.score < library.fitting < near.score < 1
+        assert far.score < library.score_beyond_chance < near.score < 1
 
 
 def test_text_without_spaces_is_searched(folder):

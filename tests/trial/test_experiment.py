@@ -43,7 +43,7 @@ def test_a_dry_run_lists_the_tasks_and_why_other_commits_are_none(tmp_path):
         ("Add the widget w0", ["sh run.sh"]),
     ]
     assert [one["reason"] for one in found["passed_over"]] == [
-        "no test fails before it and passes after, twice",
+        "no test reliably fails before it and passes after",
         "changes no test",
         "changes no source",
         "has no parent here",
@@ -57,7 +57,7 @@ def test_a_commit_whose_tests_prove_nothing_is_tested_again_only_when_named(tmp_
     asked = [(), (), ("--commit", "HEAD")]
     told = [project.sizeup("trial", "--dry-run", *flags).stderr for flags in asked]
     assert ["running its tests" in text for text in told] == [True, False, True]
-    assert all("no test fails before it" in text for text in told)
+    assert all("no test reliably fails" in text for text in told)
     assert ["only 1 task of the 20" in text for text in told] == [True, True, False]
 
 

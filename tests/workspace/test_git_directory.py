@@ -227,7 +227,7 @@ def test_a_linked_worktree_in_the_pool_is_taken_over_with_its_work(project):
     shutil.rmtree(path)
     shutil.rmtree(path.parents[1] / "git")
     project.git("worktree", "add", "-q", "--detach", str(path))
-    ws.slot.note(state="open")
+    ws.slot.update_record(state="open")
     Project(path).commit({"half.py": "half\n"})
     with job.open() as ws:
         assert shell(ws, "git status -s") == "?? half.py"

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from sizeup.environment import data_dir
-from sizeup.workspace.files import throw_away
+from sizeup.workspace.disk import throw_away
 from tests.support.processes import wait_until
 
 

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sizeup.errors import UsageError
-from sizeup.workspace.files import remove
+from sizeup.workspace.disk import remove
 from sizeup.workspace.pool import clean
 from tests.support.processes import is_running
 from tests.support.repos import Project

@@ -205,24 +205,13 @@ def _label(use: dict[str, Any]) -> str:
     return text(use, "title")
 
 
-class _Over(threading.Event):
-    """Set when the turn is over, or when the caller's own event is."""
-
-    def __init__(self, outer: threading.Event | None) -> None:
-        super().__init__()
-        self._outer = outer
-
-    def is_set(self) -> bool:
-        return super().is_set() or bool(self._outer and self._outer.is_set())
-
-
 class Link:
     """The library's transport and client in one."""
 
     def __init__(self, turn: Turn, prompt: str) -> None:
         self._turn = turn
         self._prompt = prompt
-        self._over = _Over(turn.call.stop)
+        self._over = process.EitherEvent(*filter(None, [turn.call.stop]))
         self._inbox: queue.SimpleQueue[dict[str, Any] | None] = queue.SimpleQueue()
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._bug: Exception | None = None

@@ -124,9 +124,9 @@ def can_continue(settings: Settings, call: Call) -> bool:
     return not needs_the_default and agent.can_continue(call.conversation, call)
 
 
-def on_subscription(settings: Settings, stage: str = "build", checkout: str | None = None) -> bool:
+def on_subscription(settings: Settings, checkout: str | None = None) -> bool:
     """Whether a plan pays for the stage's calls, so that their costs are only list prices."""
-    return for_stage(settings, stage)[0].on_subscription(checkout)
+    return for_stage(settings, "build")[0].on_subscription(checkout)
 
 
 def problems(settings: Settings, checkout: str | None) -> list[Problem]:

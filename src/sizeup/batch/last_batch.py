@@ -61,4 +61,4 @@ def _newest_runs(repo: Repo) -> list[State]:
 
 
 def _path(repo: Repo) -> str:
-    return repo.state("backlog", f"latest-{objects.label(repo.root)}.json")
+    return repo.state("backlog", f"latest-{objects.safe_name(repo.root)}.json")

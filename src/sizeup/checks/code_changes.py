@@ -113,7 +113,7 @@ def read(root: str, base: str, work: str, closely: bool = True) -> list[File]:
 def moves(root: str, base: str, work: str) -> dict[str, str]:
     """The new path of each file that was renamed."""
     flags = ("-r", "-z", "--name-status", "--find-renames", "--diff-filter=R")
-    fields = objects.entries(git(root, "diff-tree", *flags, base, work, "--"))
+    fields = objects.split_z(git(root, "diff-tree", *flags, base, work, "--"))
     return dict(zip(fields[1::3], fields[2::3], strict=True))
 
 

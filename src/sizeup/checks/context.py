@@ -65,14 +65,3 @@ class Memory(msgspec.Struct):
     def recall_recipe(self, context: Context, repo: Repo) -> None:
         if self.recipe is None and context.settings.checks is None:
             self.recipe = recipes.recall(repo, context.base)
-
-
-class EitherEvent(threading.Event):
-    """An event that also counts as set once any of `others` is."""
-
-    def __init__(self, *others: threading.Event) -> None:
-        super().__init__()
-        self._others = others
-
-    def is_set(self) -> bool:
-        return super().is_set() or any(other.is_set() for other in self._others)

@@ -15,9 +15,9 @@ import msgspec
 from sizeup import record_files
 from sizeup.checks import installed_files, reads
 from sizeup.workspace import artifacts, objects
-from sizeup.workspace.files import reaches, remove, throw_away, within
-from sizeup.workspace.pool import Slot
+from sizeup.workspace.disk import has_no_link_above, is_among, remove, throw_away
 from sizeup.workspace.run_workspace import Workspace
+from sizeup.workspace.slot import Slot
 
 _KEPT_UNUSED_SECONDS = 14 * 24 * 3600
 
@@ -128,7 +128,7 @@ class Store:
 
     def _empty_folders(self, key: str) -> list[str]:
         paths = (folder.rstrip("/") for folder in self.installs[key].empty_folders)
-        return [self._at(path) for path in paths if reaches(self._root, path)]
+        return [self._at(path) for path in paths if has_no_link_above(self._root, path)]
 
     @contextmanager
     def making(self, key: str) -> Iterator[None]:
@@ -154,7 +154,9 @@ class Store:
     def _loose(self, paths: Iterable[str]) -> list[str]:
         """Those that are no install's, no copy of the user's, and no tool's cache."""
         known = {*self._in_place(), *self._slot.record.copied}
-        return [p for p in paths if not within(p, known) and not artifacts.is_cache(self._root, p)]
+        return [
+            p for p in paths if not is_among(p, known) and not artifacts.is_cache(self._root, p)
+        ]
 
     def _record_outputs(self, key: str, made: set[str]) -> None:
         install = self.installs[key]
@@ -191,7 +193,7 @@ class Store:
             moves = {twin.root: self._root, twin.tools_dir: self._tools_dir}
             copies = {f"{_top(twin, key)}/{path}": self._at(path) for path in install.outputs}
             copies[f"{twin.tools_dir}/{key}"] = self.home(key)
-            if not all(reaches(self._root, path.rstrip("/")) for path in install.outputs):
+            if not all(has_no_link_above(self._root, path.rstrip("/")) for path in install.outputs):
                 continue
             with suppress(OSError):
                 for source, target in copies.items():
@@ -217,18 +219,18 @@ class Store:
         """What cannot be moved is missed by the next comparison of contents."""
         for path in (path.rstrip("/") for path in self._not_tracked(paths)):
             with suppress(OSError):
-                if os.path.lexists(f"{source}/{path}") and reaches(self._root, path):
+                if os.path.lexists(f"{source}/{path}") and has_no_link_above(self._root, path):
                     os.makedirs(os.path.dirname(f"{target}/{path}"), exist_ok=True)
                     remove(f"{target}/{path}")
                     os.rename(f"{source}/{path}", f"{target}/{path}")
 
     def _take_out(self, paths: Collection[str]) -> None:
         for path in self._not_tracked(paths):
-            self._slot.files.take_out(path)
+            self._slot.files.delete(path)
 
     def _not_tracked(self, paths: Collection[str]) -> list[str]:
         """A later commit may hold what an install once made."""
-        tracked = objects.entries(self._slot.files.git("ls-files", "-z")) if paths else []
+        tracked = objects.split_z(self._slot.files.git("ls-files", "-z")) if paths else []
         taken = {*tracked, *reads.folders_of(tracked)}
         return [path for path in paths if path.rstrip("/") not in taken]
 
@@ -242,7 +244,7 @@ class Store:
         record = _Record(2, self._root, self._tools_dir, self._parking, self.installs)
         record_files.save(f"{self._slot.folder}/installs.json", record)
         if set(self._slot.record.outputs) != self._in_place():
-            self._slot.note(outputs=tuple(sorted(self._in_place())))
+            self._slot.update_record(outputs=tuple(sorted(self._in_place())))
 
 
 def _load(slot_folder: str) -> _Record | None:

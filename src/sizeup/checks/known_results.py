@@ -13,7 +13,7 @@ from sizeup.checks import mends
 from sizeup.checks.context import Context
 from sizeup.checks.results import JobResult
 from sizeup.checks.steps import Job
-from sizeup.workspace.files import mark, within
+from sizeup.workspace.disk import is_among, size_and_time
 from sizeup.workspace.run_workspace import Workspace
 
 MOST_KEPT = 300
@@ -54,8 +54,8 @@ class KnownResults:
         """What decides a result, besides the commit and the job."""
         workspace, settings = self._workspace, self._context.settings
         needed = mends.load(workspace.repo).needed_files
-        copied = {*needed, *(path for path in workspace.copied if not within(path, needed))}
-        copies = [(path, mark(f"{workspace.repo.root}/{path}")) for path in sorted(copied)]
+        copied = {*needed, *(path for path in workspace.copied if not is_among(path, needed))}
+        copies = [(path, size_and_time(f"{workspace.repo.root}/{path}")) for path in sorted(copied)]
         allowed = (settings.allow, settings.confined_allow)
         sandbox = (workspace.confined, workspace.for_stranger, allowed)
         return copies, sandbox, settings.services, os.environ.get("PATH")

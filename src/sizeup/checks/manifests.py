@@ -11,7 +11,7 @@ from functools import cached_property, lru_cache
 from typing import Any
 
 from sizeup.workspace import artifacts
-from sizeup.workspace.git import git, inert
+from sizeup.workspace.git import git, without_side_effects
 
 _MOST_CHARACTERS = 2_000_000
 
@@ -33,7 +33,7 @@ class Tree:
         # An agent can write a workspace's git settings. The monitor is the only program among
         # them that a listing would start.
         listing = ("--work-tree=.", "ls-files", "-zco", "--exclude-standard", *skipped)
-        listed = git(self.root, *listing, env=inert())
+        listed = git(self.root, *listing, env=without_side_effects())
         return sorted(set(listed.split("\0")) - {""})
 
     def under(self, folder: str) -> list[str]:

@@ -14,7 +14,7 @@ from sizeup.checks.results import JobResult, StepResult
 from sizeup.checks.steps import Job
 from sizeup.workspace import artifacts
 from sizeup.workspace.git import Repo, git
-from sizeup.workspace.objects import a_few, entries
+from sizeup.workspace.objects import a_few, split_z
 from sizeup.workspace.run_workspace import Workspace
 
 _MOST_BYTES, _MOST_FILES = 100 * 2**20, 10_000  # of one ignored file or folder
@@ -71,9 +71,9 @@ def _is_large(path: str) -> bool:
 def _ignored_in_checkout(workspace: Workspace) -> list[str]:
     """Those that the workspace lacks. A folder ends in a slash."""
     checkout, others = workspace.repo.root, ("ls-files", "-z", "--others", "--ignored")
-    ignored = entries(git(checkout, *others, "--directory", "--exclude-standard"))
+    ignored = split_z(git(checkout, *others, "--directory", "--exclude-standard"))
     litter = artifacts.excluding(artifacts.patterns(checkout))
-    unwanted = set(entries(git(checkout, *others, "--directory", *litter)))
+    unwanted = set(split_z(git(checkout, *others, "--directory", *litter)))
     return [
         path
         for path in ignored

@@ -13,7 +13,7 @@ from sizeup.checks.ci import purposes
 from sizeup.checks.steps import CheckPlan
 from sizeup.text import one_line, template
 from sizeup.workspace.git import Repo, git
-from sizeup.workspace.objects import a_few, entries
+from sizeup.workspace.objects import a_few, split_z
 
 MAX_COMMANDS = 12
 
@@ -121,6 +121,6 @@ def remember(repo: Repo, commit: str, recipe: Recipe, sources: Sequence[str] = (
 
 
 def _contents(repo: Repo, commit: str, paths: Sequence[str]) -> dict[str, str]:
-    rows = (row.split("\t", 1) for row in entries(git(repo.root, "ls-tree", "-r", "-z", commit)))
+    rows = (row.split("\t", 1) for row in split_z(git(repo.root, "ls-tree", "-r", "-z", commit)))
     listed = {path: facts.split()[2] for facts, path in rows}
     return {path: listed.get(path, "") for path in paths}

@@ -16,12 +16,13 @@ import msgspec
 
 from sizeup import errors, locks
 from sizeup.checks import known_results, mends
-from sizeup.checks.context import Context, EitherEvent
+from sizeup.checks.context import Context
 from sizeup.checks.installing import NO_INDEX
 from sizeup.checks.job_runner import JobRunner
 from sizeup.checks.known_results import KnownResults
 from sizeup.checks.results import JobResult, StepResult
 from sizeup.checks.steps import Job
+from sizeup.process import EitherEvent
 from sizeup.workspace import objects
 from sizeup.workspace.run_workspace import Workspace
 

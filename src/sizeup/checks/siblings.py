@@ -12,7 +12,7 @@ from sizeup import record_files
 from sizeup.checks import installed_files, languages
 from sizeup.checks.manifests import Tree, join
 from sizeup.workspace import artifacts
-from sizeup.workspace.files import remove
+from sizeup.workspace.disk import remove
 
 _RELATIVE_PATH = re.compile(r"(?<![\w./])(?:\.\./)+\w[\w.@-]*")
 

@@ -67,7 +67,7 @@ def marker(path: str) -> str:
 
 
 def _short_name(path: str) -> str:
-    return objects.label(path).replace("-", "_")[-20:]
+    return objects.safe_name(path).replace("-", "_")[-20:]
 
 
 def _with_syntax_error(file: File) -> str:
@@ -93,7 +93,7 @@ def _edited(root: str, tree: str, entries: _Entries) -> str:
     rows = [f"{entry or absent}\t{path}" for path, entry in entries.items()]
     with tempfile.TemporaryDirectory(prefix="sizeup-") as folder:
         env = {"GIT_INDEX_FILE": f"{folder}/index"}
-        objects.plumb(root, "read-tree", tree, env=env)
+        objects.internal_git(root, "read-tree", tree, env=env)
         update = ("update-index", "-z", "--replace", "--index-info")
-        objects.plumb(root, *update, stdin=objects.listing(rows), env=env)
-        return objects.plumb(root, "write-tree", env=env)
+        objects.internal_git(root, *update, stdin=objects.join_z(rows), env=env)
+        return objects.internal_git(root, "write-tree", env=env)

@@ -10,7 +10,7 @@ import msgspec
 
 from sizeup import errors
 from sizeup.checks import code_changes, coverage, job_choice, mends
-from sizeup.checks.context import Context, EitherEvent, Memory
+from sizeup.checks.context import Context, Memory
 from sizeup.checks.experiments import Experiments
 from sizeup.checks.job_choice import Choice
 from sizeup.checks.judging import Standing, Verdict
@@ -19,6 +19,7 @@ from sizeup.checks.proof import Proof, Prover
 from sizeup.checks.rounds import Round, RoundResult
 from sizeup.checks.second_workspace import SecondWorkspace
 from sizeup.checks.steps import NotRun
+from sizeup.process import EitherEvent
 from sizeup.workspace.run_workspace import Workspace
 
 __all__ = ["Checked", "Context", "Memory", "Proof", "Verdict", "run_checks"]

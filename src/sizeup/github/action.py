@@ -24,7 +24,8 @@ from sizeup.request import Request
 from sizeup.routing.decide import route
 from sizeup.sanitize import defused
 from sizeup.text import printable
-from sizeup.workspace.git import Repo, discover, git_config
+from sizeup.workspace.git import Repo, discover
+from sizeup.workspace.git_settings import read_config
 
 # Files through which a program changes the workflow's later steps.
 _RUNNER_FILES = ("GITHUB_ENV", "GITHUB_PATH", "GITHUB_OUTPUT", "GITHUB_STATE")
@@ -125,7 +126,7 @@ def _concluded(repo: Repo, run_id: str) -> bool:
 
 def _check(repo: Repo, request: Request) -> str | None:
     """Raises if no run should start. Gives the issue's open pull request, if it has one."""
-    if any(key.endswith(".extraheader") for key in git_config(repo)):
+    if any(key.endswith(".extraheader") for key in dict(read_config(repo))):
         raise UsageError(
             "The checkout holds a token, which the agent could read.",
             "Give actions/checkout `persist-credentials: false`.",

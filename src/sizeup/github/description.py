@@ -186,7 +186,7 @@ def _ask(run: Run) -> Reply:
 def _prompt(run: Run) -> str:
     state, root = run.state, run.repo.root
     places = ("--name-only", "-z", state.start.base, "--", ".", ".github/", "docs/")
-    paths = objects.entries(git(root, "ls-tree", *places))
+    paths = objects.split_z(git(root, "ls-tree", *places))
     form = next((path for path in paths if re.fullmatch(_TEMPLATE, path)), None)
     material = {
         "The project's template": form

@@ -15,7 +15,8 @@ from sizeup.history import runs
 from sizeup.text import count, duration, printable, tail
 from sizeup.workspace import objects, run_refs
 from sizeup.workspace.applying import without_snapshot
-from sizeup.workspace.git import GitError, Repo, as_variables, git, git_config, resolve
+from sizeup.workspace.git import GitError, Repo, as_variables, git, resolve
+from sizeup.workspace.git_settings import read_config
 from sizeup.workspace.start import Start
 
 SLUG = r"[A-Za-z0-9_-]+/(?!\.\.?(?:[/#]|$))[A-Za-z0-9_.-]+?"  # owner/name
@@ -48,7 +49,7 @@ class Remotes(msgspec.Struct, frozen=True):
 
 
 def find(repo: Repo, host: Host) -> Remotes:
-    config = git_config(repo)
+    config = dict(read_config(repo))
     names = git(repo.root, "remote").splitlines()
     known = {}
     for name in names:
@@ -210,7 +211,7 @@ class Target:
         self.outbound.try_push(run_refs.branch(runs.new_id()))
         same = found.home == found.push
         inbound = self.outbound if same else Transport(repo, client, found.home.name, pushing=False)
-        config = git_config(repo)
+        config = dict(read_config(repo))
         follows = config.get(f"branch.{started_on}.remote") == found.home.name
         tracked = config.get(f"branch.{started_on}.merge", "") if follows else ""
         default = about[found.home].default_branch

@@ -18,6 +18,7 @@ State = Literal["curated", "probation", "held", "archived"]
 
 ANY = ""  # in place of an issue type or a stage
 SHUNNED = -0.45  # a skill at or under this weight is not chosen
+_MOST_FAVOURITES = 5
 FAVOURED = 0.3
 # A weight fades while its skill goes unused, which gives a shunned skill another chance.
 HALF_LIFE = 90 * 86400
@@ -108,14 +109,14 @@ class Learned:
         query = " UNION ".join(f"SELECT skill FROM {table} WHERE {among}" for table in tables)
         return {name for (name,) in self._rows(query, **wanted)}
 
-    def favourites(self, issue_type: str, stage: str, limit: int = 5) -> list[str]:
+    def favourites(self, issue_type: str, stage: str) -> list[str]:
         """The skills that clearly helped this kind of work, best first."""
         rows = self._rows(
             "SELECT skill FROM skill_tallies WHERE issue_type = :issue_type AND stage = :stage"
             f" AND weight >= {FAVOURED} ORDER BY weight DESC LIMIT :limit",
             issue_type=issue_type,
             stage=stage,
-            limit=limit,
+            limit=_MOST_FAVOURITES,
         )
         return [name for (name,) in rows]
 

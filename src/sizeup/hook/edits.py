@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from sizeup.errors import SizeupError
-from sizeup.workspace.git import STATUS, Repo, git, inert, parse_status, read
+from sizeup.workspace.git import STATUS, Repo, git, parse_status, read, without_side_effects
 
 # Files that were already edited are told apart by content, up to this much reading a turn.
 # The rest are told apart by their times, which a stash and its return would also change.
@@ -72,7 +72,9 @@ def changed_since(start: Baseline) -> set[str]:
 
 def _status(repo: Repo) -> tuple[str | None, list[str]]:
     """HEAD, and every path that differs from it and is not ignored."""
-    report = git(repo.root, *STATUS, "--untracked-files=all", env=inert(*_filters(repo)))
+    report = git(
+        repo.root, *STATUS, "--untracked-files=all", env=without_side_effects(*_filters(repo))
+    )
     head, _, paths = parse_status(report)
     return head, [path for _, path in paths]
 
@@ -100,7 +102,7 @@ def _filters(repo: Repo) -> list[str]:
 
 
 def _git(root: str, command: str, *args: str) -> list[str]:
-    output = git(root, command, "-z", "--no-renames", *args, env=inert())
+    output = git(root, command, "-z", "--no-renames", *args, env=without_side_effects())
     return [record for record in output.split("\0") if record]
 
 

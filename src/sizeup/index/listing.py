@@ -5,7 +5,7 @@ import stat
 from collections.abc import Iterator, Mapping
 
 from sizeup.environment import config_dir
-from sizeup.workspace.git import Repo, git_stream, inert, read
+from sizeup.workspace.git import Repo, git_stream, read, without_side_effects
 
 # Installed packages are left out even where the user has yet to ignore them.
 _UNTRACKED = ("-o", "--exclude-standard", "-xnode_modules/", "-xsite-packages/", "-x__pycache__/")
@@ -123,7 +123,7 @@ def commit_contents(
 
 def _git(root: str, *args: str, stdin: bytes = b"") -> Iterator[bytes]:
     """Runs git in a way that starts no command which a repository names."""
-    return git_stream(root, *args, stdin=stdin, env=inert() | {"GIT_FLUSH": "0"})
+    return git_stream(root, *args, stdin=stdin, env=without_side_effects() | {"GIT_FLUSH": "0"})
 
 
 def git_fields(root: str, *args: str, stdin: bytes = b"") -> Iterator[bytes]:

@@ -21,7 +21,7 @@ _SYSTEM_OR_PACKAGE_FILE = (
 )
 
 
-def checked(paths: Sequence[str]) -> tuple[str, ...]:
+def validated(paths: Sequence[str]) -> tuple[str, ...]:
     """The absolute paths of the --attach files. Raises if one cannot be attached."""
     if len(paths) > MAX_ATTACHED:
         raise UsageError(f"Over {MAX_ATTACHED} files are attached.", "Attach those that matter.")
@@ -36,7 +36,7 @@ def checked(paths: Sequence[str]) -> tuple[str, ...]:
     return tuple(map(os.path.abspath, paths))
 
 
-def named(repo: Repo, folder: str, text: str) -> list[str]:
+def named_in_request(repo: Repo, folder: str, text: str) -> list[str]:
     """The files that a request names and that no workspace has: ignored ones, and outside ones."""
     outside: dict[str, str] = {}
     inside: dict[str, str] = {}

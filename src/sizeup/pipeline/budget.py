@@ -11,8 +11,8 @@ WARN_AT = 0.75
 
 
 class Budget:
-    def __init__(self, settings: Settings, usage: Usage, *, chosen_cost: bool = True) -> None:
-        self._chosen_cost = chosen_cost  # the user set max_cost themselves
+    def __init__(self, settings: Settings, usage: Usage, *, user_set_cost: bool = True) -> None:
+        self._user_set_cost = user_set_cost
         self._settings = settings
         self._usage = usage
         self._calls_before = usage.calls
@@ -22,7 +22,7 @@ class Budget:
     @property
     def limits_cost(self) -> bool:
         """A subscriber's costs are list prices, which count only against a limit that they set."""
-        return self._chosen_cost or not self._usage.list_price
+        return self._user_set_cost or not self._usage.list_price
 
     @property
     def cost_left(self) -> float:
@@ -32,10 +32,10 @@ class Budget:
     def seconds_left(self) -> float:
         return self._settings.max_minutes * 60 - (time.monotonic() - self._began)
 
-    def tick(self) -> None:
+    def record_time(self) -> None:
         self._usage.seconds = self._seconds_before + time.monotonic() - self._began
 
-    def excuse(self, seconds: float) -> None:
+    def discount(self, seconds: float) -> None:
         """Takes time spent waiting for others off the clock."""
         self._began += seconds
 

@@ -35,10 +35,10 @@ class Turn(msgspec.Struct, frozen=True, kw_only=True):
     label: str = ""
     about: str = ""  # a few words for the progress line
     access: Literal["read", "write"] = "read"
-    shape: type | None = None
-    mends: bool = False  # it follows work that went wrong, so it never runs at low effort
-    guided: bool = True  # by the stage's skills
-    also_as: str = ""  # another stage whose work it does, and whose skills it gets too
+    shape: type | None = None  # of the structured answer
+    after_failure: bool = False  # such a turn never runs at low effort
+    gets_guidance: bool = True  # the stage's skills and house rules
+    joined_stage: str = ""  # another stage whose work it does, and whose skills it gets too
     images: tuple[str, ...] = ()
     workspace: Workspace | None = None  # the run's own, unless given
     peers: int = 1  # calls that share what is left of the budget
@@ -97,8 +97,8 @@ def _send(run: Run, turn: Turn) -> Reply:
         [*turn.sections, may_run], thread.seen if call.conversation else None
     )
     guidance = TurnGuidance()
-    if turn.guided:
-        guidance = turn_guidance.choose(run, turn.stage, thread.seen, turn.also_as)
+    if turn.gets_guidance:
+        guidance = turn_guidance.choose(run, turn.stage, thread.seen, turn.joined_stage)
     prompt = text + prompt_text.section(None, guidance.text)
 
     def remember(conversation: Conversation) -> None:
@@ -107,7 +107,7 @@ def _send(run: Run, turn: Turn) -> Reply:
             run.save()
 
     def admitted(waited: float) -> None:
-        run.budget.excuse(waited / turn.peers)
+        run.budget.discount(waited / turn.peers)
         run.folder.write(f"prompts/{name}.md", prompt)
         turn_guidance.record(run, turn.stage, name, guidance)
         with run.lock:
@@ -183,7 +183,7 @@ def _describe(run: Run, turn: Turn) -> Call:
 
 def _effort(run: Run, turn: Turn) -> Effort | None:
     state, chosen = run.state, choose.effort_for(run.settings, turn.stage)
-    if turn.mends or state.escalated:
+    if turn.after_failure or state.escalated:
         return "medium" if chosen == "low" else chosen
     trivial = state.decided.trivial and not state.has_many_requirements
     return chosen or ("low" if trivial and turn.stage == "build" else None)

@@ -1,7 +1,6 @@
 """Judges the change in the user's own checkout, on a copy of it and with no agent."""
 
 import shutil
-import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -72,6 +71,7 @@ def copy_of_checkout(
     repo: Repo, settings: Settings, name: str, controls: Controls | None = None
 ) -> Iterator[tuple[Start, Context]]:
     """A snapshot of the user's files, and a context for checks that leaves no run behind."""
+    controls = controls or Controls()
     with run_refs.temporary_job(repo, name) as job:
         start = starting_point(repo, job, settings.copy)
         logs = repo.state("logs", name)
@@ -86,7 +86,7 @@ def copy_of_checkout(
             ),
             log_dir=logs,
             process_dir=run_refs.process_dir(repo, job),
-            stop=controls.stop if controls else threading.Event(),
+            stop=controls.stop,
             step=partial(_reported_step, controls),
             may_format=False,
         )
@@ -94,14 +94,13 @@ def copy_of_checkout(
 
 
 @contextmanager
-def _reported_step(controls: Controls | None, label: str, about: str) -> Iterator[Timed]:
-    tell = (controls and controls.on_event) or (lambda _: None)
+def _reported_step(controls: Controls, label: str, about: str) -> Iterator[Timed]:
     step, started = Timed(), time.monotonic()
     event = Event(kind="started", stage="check", label=label, text=about)
-    tell(event)
+    controls.tell(event)
     yield step
     seconds = time.monotonic() - started
-    tell(msgspec.structs.replace(event, kind="finished", ok=step.ok, seconds=seconds))
+    controls.tell(msgspec.structs.replace(event, kind="finished", ok=step.ok, seconds=seconds))
 
 
 def _without_files(repo: Repo) -> str:

@@ -96,13 +96,12 @@ def _work_in(repo: Repo, own: run_refs.Branch) -> list[str]:
 
 def _is_on_a_branch(repo: Repo, own: run_refs.Branch, commit: str) -> bool:
     prefix = run_refs.ref(own.run_id, "")
-    kept = [kept for name, kept in own.refs.items() if name.startswith(prefix)]
+    kept = [target for name, target in own.refs.items() if name.startswith(prefix)]
     with suppress(GitError):
         # Among the run's refs is its starting point, from which all the others descend.
         base = git(repo.root, "merge-base", "--octopus", commit, *kept)
         work = Versions(repo.root, base, commit)
-        form = "--format=%(refname:lstrip=2) %(objectname)"
-        rows = git(repo.root, "for-each-ref", form, "refs/heads/").splitlines()
-        heads = (head for name, head in map(str.split, rows) if lines.is_users_branch(name))
+        tips = objects.branch_tips(repo.root)
+        heads = (head for name, head in tips.items() if lines.is_users_branch(name))
         return any(work.in_history(head) == work.last for head in heads)
     return False

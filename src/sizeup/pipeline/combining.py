@@ -59,7 +59,7 @@ def choose(repo: Repo, candidates: Sequence[Candidate], controls: Controls | Non
     choice = Choice(new)
     if len(new) > 1:
         with copy_of_checkout(repo, config.load(repo.root), "apply", controls) as (start, context):
-            _Combiner(repo, start.base, context, choice).narrow()
+            _Combiner(repo, start.base, context, choice).narrow_choice()
     choice.taken += [one for one in candidates if one.is_here]
     return choice
 
@@ -73,13 +73,13 @@ class _Combiner:
         self._memory = Memory()
         self._checks_ran = False
 
-    def narrow(self) -> None:
+    def narrow_choice(self) -> None:
         choice = self._choice
         while True:
-            self._leave_out_misfits()
+            self._leave_out_conflicts()
             if not (choice.taken and self._failure(choice.taken)):
                 break
-            self._leave_out_breakers()
+            self._leave_out_failing()
         choice.checked = self._tree(parts_of(choice.taken))
         if len(choice.taken) > 1:
             together = count(len(choice.taken), "run")
@@ -89,7 +89,7 @@ class _Combiner:
                 else f"No check ran on these {together} together."
             )
 
-    def _leave_out_misfits(self) -> None:
+    def _leave_out_conflicts(self) -> None:
         """Of two runs that change the same lines the first lands, and the second can be revised."""
         fitting: list[Candidate] = []
         for one in list(self._choice.taken):
@@ -109,18 +109,18 @@ class _Combiner:
             except SizeupError as error:
                 self._leave_out(one, str(error).removeprefix("Nothing was applied: "))
 
-    def _leave_out_breakers(self) -> None:
+    def _leave_out_failing(self) -> None:
         """Bisects twice: for the first run that makes the checks fail, and then for its partner."""
         taken = self._choice.taken
         last = self._first_failing(len(taken) - 1, lambda n: taken[: n + 1])
-        breaker = taken[last]
-        needed = self._first_failing(last, lambda n: [*taken[:n], breaker])
-        failure = self._failure([*taken[:needed], breaker])
+        culprit = taken[last]
+        needed = self._first_failing(last, lambda n: [*taken[:n], culprit])
+        failure = self._failure([*taken[:needed], culprit])
         if not needed:
-            self._leave_out(breaker, f"on your present code, {failure}")
+            self._leave_out(culprit, f"on your present code, {failure}")
             return
         partner = taken[needed - 1]
-        for one, other in ((partner, breaker), (breaker, partner)):
+        for one, other in ((partner, culprit), (culprit, partner)):
             other_id = other.own.state.id
             self._leave_out(
                 one,
@@ -165,7 +165,7 @@ class _Combiner:
         given = bool(state.options.flags.get("checks")) and passed
         context = replace(self._context, settings=settings, given=given, wants_proof=False)
         if stranger := next((part.state for part in parts if not part.state.trusted), None):
-            run = Run(self._repo, settings, stranger, Controls(), trail=False)
+            run = Run(self._repo, settings, stranger, Controls(), logs_events=False)
             context = replace(context, scratch=lambda name, at: run.lane(name, at, scratch=True))
         with context.scratch("together", commit) as workspace:
             checked = verification.run_checks(context, workspace, self._memory)

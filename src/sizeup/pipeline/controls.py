@@ -23,7 +23,7 @@ class Options(msgspec.Struct, frozen=True, kw_only=True):
     pr: bool = False
     message: str | None = None  # the run then makes one commit, with this message
     signoff: bool = False
-    inherits_checks: bool = False  # from the run that it revises, so they are no word on this one
+    inherits_checks: bool = False  # a --check from the revised run, which is no proof of this one
     attach: tuple[str, ...] = ()
     folder: str = ""  # where the user stood, from the top of the checkout
 
@@ -54,9 +54,14 @@ Correct = Callable[[str], bool]
 class Controls(msgspec.Struct, frozen=True, kw_only=True):
     on_event: Callable[[Event], None] | None = None
     ask: Callable[[str], str] | None = None  # puts a question to a person
-    on_start: Callable[[Correct], None] | None = None
+    on_start: Callable[[Correct], None] | None = None  # is given the way to send corrections
     lend_terminal: Callable[[], AbstractContextManager[None]] | None = None
     edit_by_hand: Callable[[Any], None] | None = None  # is given the Run, under `sizeup open`
-    gate: Gate | None = None
+    gate: Gate | None = None  # limits that it shares with other runs
     stop: threading.Event = msgspec.field(default_factory=threading.Event)  # pauses the run
+    # Switches a quick run to the full route.
     go_full: threading.Event = msgspec.field(default_factory=threading.Event)
+
+    def tell(self, event: Event) -> None:
+        if self.on_event:
+            self.on_event(event)

@@ -24,7 +24,7 @@ _NEEDS_A_PERSON = (
     r"|log in|sign in|team|decide|choose|whether|tell me|let me know|before|cannot|can't|until"
     r"|blocked|account|ticket|pull request|i need|so (?:that )?i can)\b"
 )
-_GLANCE_CHARACTERS = 200
+_LONGEST_REQUEST_FOR_A_LOOK = 200
 
 
 def overrun(paths: Sequence[str]) -> Escalation | None:
@@ -48,10 +48,10 @@ def outgrown(run: Run) -> Escalation | None:
     return None if state.decided.pinned else overrun(state.own_files)
 
 
-def is_glance(checkpoint: str) -> bool:
+def only_asks_for_a_look(checkpoint: str) -> bool:
     """Whether a checkpoint only asks for a look at finished work."""
     text = checkpoint.lower()
-    brief = len(text) <= _GLANCE_CHARACTERS and not re.search(_NEEDS_A_PERSON, text)
+    brief = len(text) <= _LONGEST_REQUEST_FOR_A_LOOK and not re.search(_NEEDS_A_PERSON, text)
     return brief and any(re.match(_ASKS_FOR_A_LOOK, part) for part in re.split(r"[.!;:]\s+", text))
 
 

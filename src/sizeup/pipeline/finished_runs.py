@@ -17,7 +17,7 @@ from sizeup.workspace import objects, replacing, run_refs
 from sizeup.workspace.git import Repo
 from sizeup.workspace.run_workspace import Workspace
 
-_OVERLAPS_NAMED = 5
+_MOST_RUNS_NAMED = 5
 
 
 def find(repo: Repo, run_id: str | None) -> Folder:
@@ -65,7 +65,7 @@ def choose(repo: Repo, run_id: str | None, *, with_work: bool = False) -> Folder
         listed = [f"{one.id} ({one.request.title})" for one in (state, *rivals)]
         raise UsageError(
             "These runs overlapped, so the latest may not be yours: "
-            f"{some(listed, _OVERLAPS_NAMED)}.",
+            f"{some(listed, _MOST_RUNS_NAMED)}.",
             "Name the one that you mean. `sizeup apply --all` takes all of a batch.",
         )
     return Folder(repo, state.id)

@@ -43,9 +43,9 @@ MAX_FIXES = 2  # for the review's gaps, and as many again for the lenses'
 MAX_RECHECKS = 2
 
 _TAKES_CORRECTIONS = ("quick", "plan", "steer")  # These act on every correction so far.
-_JUDGING = ("check", "prove", "review", "quality")  # A correction stops these at once.
+_ONLY_JUDGING = ("check", "prove", "review", "quality")  # A correction stops these at once.
 # In these the builder has finished, so a correction needs a turn of its own.
-_BUILT = (*_JUDGING, "recipe", "repair", "deliver", "fix", "finish")
+_AFTER_BUILDING = (*_ONLY_JUDGING, "recipe", "repair", "deliver", "fix", "finish")
 
 # Where an outcome leads: to a phase, or to a function of the state that chooses one.
 Target = Phase | Callable[[State], Phase | Escalation]
@@ -130,7 +130,7 @@ FLOW: dict[Phase, Stage] = {
         {Outcome.APPROVED: "design", Outcome.DECLINED: "finish", Outcome.CHANGES_WANTED: "plan"},
     ),
     "design": Stage(planning.design, {Outcome.DONE: "build"}),
-    "build": Stage(building.advance, {**_EDITED, Outcome.ANSWERED: "finish"}),
+    "build": Stage(building.build, {**_EDITED, Outcome.ANSWERED: "finish"}),
     "check": Stage(
         checking.check,
         {
@@ -192,16 +192,16 @@ def drive(run: Run) -> None:
     if state.phase != "end":
         state.ending = None
     try:
-        halt = _attempt(_go_on, run)
+        halt = _error_of(_run_stages, run)
     finally:  # also when a caller's own callback raises
-        trouble = _attempt(Run.close, run)
+        trouble = _error_of(Run.close, run)
     if halt := halt or (trouble if state.phase != "end" else None):
         state.ending = ending.of_halt(halt)
-    if trouble := _attempt(lambda run: ending.conclude(run, halt), run):
+    if trouble := _error_of(lambda run: ending.conclude(run, halt), run):
         run.note(f"The run's records are incomplete. {trouble}")
 
 
-def _go_on(run: Run) -> None:
+def _run_stages(run: Run) -> None:
     state, inbox = run.state, Inbox(run.folder.path)
     with inbox.opened():
         if run.controls.on_start:
@@ -209,30 +209,29 @@ def _go_on(run: Run) -> None:
         while state.phase != "end":
             if run.controls.stop.is_set():
                 raise errors.interrupted()
-            _heed_the_user(run, inbox)
-            if state.phase in ("finish", "reword") and not inbox.close_unless_more_than(
-                len(state.corrections)
-            ):
-                continue
-            with suppress(steering.Overtaken):
+            _act_on_inbox(run, inbox)
+            is_last_phase = state.phase in ("finish", "reword")
+            if is_last_phase and not inbox.close_unless_more_than(len(state.corrections)):
+                continue  # A correction came at the last moment.
+            with suppress(steering.Superseded):
                 advance(state, _run_stage(run, inbox))
             run.save()
 
 
-def _heed_the_user(run: Run, inbox: Inbox) -> None:
+def _act_on_inbox(run: Run, inbox: Inbox) -> None:
     state = run.state
     steering.take_corrections(run, inbox)
-    if state.phase not in _BUILT or state.plan.declined:
+    if state.phase not in _AFTER_BUILDING or state.plan.declined:
         return
     if len(state.corrections) > state.corrections_built:
         state.phase = "steer"
     elif inbox.is_asked_to_stop() and state.phase != "finish":
-        raise steering.handed_over()
+        raise steering.paused_for_revision()
 
 
 def _run_stage(run: Run, inbox: Inbox) -> Result:
     state, phase = run.state, run.state.phase
-    with steering.unless_overtaken(run, inbox) if phase in _JUDGING else nullcontext():
+    with steering.until_user_steps_in(run, inbox) if phase in _ONLY_JUDGING else nullcontext():
         result = FLOW[phase].run(run)
     if phase in _TAKES_CORRECTIONS and not isinstance(result, Question):
         state.corrections_built = len(state.corrections)
@@ -242,7 +241,7 @@ def _run_stage(run: Run, inbox: Inbox) -> Result:
     return result
 
 
-def _attempt(work: Callable[[Run], None], run: Run) -> SizeupError | None:
+def _error_of(work: Callable[[Run], None], run: Run) -> SizeupError | None:
     try:
         work(run)
     except KeyboardInterrupt:

@@ -1,13 +1,12 @@
 """Decides which of a reviewer's findings are gaps. Only a gap sends the builder back to work."""
 
-import re
 from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
 from sizeup.pipeline.schemas import Finding
 from sizeup.pipeline.state import Reproduction
-from sizeup.text import head, one_line
+from sizeup.text import folded_words, head, one_line
 
 MAX_FINDINGS = 20
 QUOTED_SHARE = 0.7  # of a quote's pairs of words must be in its source; models trim as they quote
@@ -59,15 +58,11 @@ def _why_no_gap(tried: Tried | None) -> str:
 
 
 def is_quoted(quote: str, sources: Sequence[str]) -> bool:
-    words = _words(quote)
+    words = folded_words(quote)
     if len(words) < 2:
-        return bool(words) and any(words == _words(source) for source in sources)
+        return bool(words) and any(words == folded_words(source) for source in sources)
     pairs = set(pairwise(words))
     return any(
-        len(pairs.intersection(pairwise(_words(source)))) >= QUOTED_SHARE * len(pairs)
+        len(pairs.intersection(pairwise(folded_words(source)))) >= QUOTED_SHARE * len(pairs)
         for source in sources
     )
-
-
-def _words(text: str) -> list[str]:
-    return re.findall(r"\w+", text.casefold())

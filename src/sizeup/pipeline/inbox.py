@@ -16,14 +16,16 @@ class Inbox:
     def __init__(self, folder: "str | os.PathLike[str]") -> None:
         self._corrections = f"{folder}/corrections.json"
         self._stop_request = f"{folder}/stop-request"
-        self._turn = f"{folder}/inbox.lock"  # so that nothing arrives just as the run closes it
-        self._open_sign = f"{folder}/inbox.open"
-        self._sign: BinaryIO | None = None
+        self._lock_file = (
+            f"{folder}/inbox.lock"  # so that nothing arrives just as the run closes it
+        )
+        self._open_file = f"{folder}/inbox.open"  # The run locks this while it takes corrections.
+        self._open_lock: BinaryIO | None = None
 
     def send(self, correction: str) -> bool:
         """False if the run takes no more, since it has stopped or is about to."""
         correction = parse(correction).text
-        with locks.hold(self._turn):
+        with locks.hold(self._lock_file):
             if not self.is_open():
                 return False
             atomic.write(self._corrections, json.dumps([*self.read(), correction]).encode())
@@ -34,7 +36,7 @@ class Inbox:
         atomic.write(self._stop_request, b"")
 
     def is_open(self) -> bool:
-        return locks.is_held(self._open_sign)
+        return locks.is_held(self._open_file)
 
     def read(self) -> list[str]:
         """Every correction that the run has ever been sent."""
@@ -51,18 +53,18 @@ class Inbox:
 
     @contextmanager
     def opened(self) -> Iterator[None]:
-        self._sign = locks.hold(self._open_sign)
+        self._open_lock = locks.hold(self._open_file)
         try:
             yield
         finally:
-            self._sign.close()
+            self._open_lock.close()
             self.withdraw_stop_request()
 
     def close_unless_more_than(self, known: int) -> bool:
         """Takes no more corrections, unless some beyond the `known` ones have come."""
-        with locks.hold(self._turn):
+        with locks.hold(self._lock_file):
             if len(self.read()) > known:
                 return False
-            if self._sign:
-                self._sign.close()
+            if self._open_lock:
+                self._open_lock.close()
         return True

@@ -90,7 +90,7 @@ def _corrections(run: Run) -> tuple[Correction, ...]:
 def _by_the_user(run: Run) -> Iterator[Correction]:
     state, work, root = run.state, run.state.work, run.repo.root
     if state.parent and state.parent.files:
-        before = work.carried or state.own_base
+        before = state.before_own_edits
         if not state.parent.by_hand:
             yield Correction("revision", state.request.text, diff(root, before, work.snapshot))
         elif work.hand_edits and (edits := diff(root, before, work.hand_edits)):

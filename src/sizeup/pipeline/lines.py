@@ -40,8 +40,8 @@ class Line:
 
     def versions(self, state: State, tip: str) -> Versions:
         """The versions that led to `tip`. Another revision of the same run is not among them."""
-        led_to_it = [one for one in self.runs if one.id == state.id or one.ended <= state.started]
-        ids = {one.id for one in led_to_it}
+        earlier = [one for one in self.runs if one.id == state.id or one.ended <= state.started]
+        ids = {one.id for one in earlier}
         known = [landing for landing in self.landings if landing.run in ids]
         return Versions(self.repo.root, state.start.base, tip, known)
 
@@ -82,9 +82,8 @@ class Line:
         if not checkout.has(self.versions(state, saved_tip(self.repo, state))):
             return False
         # A revision that only takes things out seems to be in any checkout that never had them.
-        if not (foundations := self.foundations()) or Line(self.repo, foundations[-1]).is_in(
-            checkout
-        ):
+        foundations = self.foundations()
+        if not foundations or Line(self.repo, foundations[-1]).is_in(checkout):
             return True
         whole = self.with_foundations()
         return not whole or checkout.has(whole)
@@ -130,7 +129,10 @@ def is_users_branch(name: str | None) -> bool:
 
 
 class Fates:
-    """What has become of runs. It remembers git's answers, so make a new one after any change."""
+    """Tells whether runs are open, applied or discarded.
+
+    It remembers git's answers, so make a new one after any change.
+    """
 
     def __init__(self, repo: Repo) -> None:
         replacing.recover(repo)
@@ -175,7 +177,7 @@ class Fates:
         return False
 
     def _is_on_a_branch(self, state: State, work: Versions) -> bool:
-        heads = self._heads(state, work) if work.last else ()
+        heads = self._branch_tips_to_search(state, work) if work.last else ()
         return any(work.in_history(head) == work.last for head in heads)
 
     def is_in(self, checkout: applying.Application, state: State) -> bool:
@@ -195,11 +197,9 @@ class Fates:
         """The revisions of a run that began after the last of its work."""
         revisions = self._revisions[state.id]
         later = [one for one in revisions if one.started >= state.ended and not one.account.answer]
-        if (
-            later
-            and state.phase == "end"
-            and (tip := saved_tip(self._repo, state)) != state.work.head
-        ):
+        if not later or state.phase != "end":
+            return later
+        if (tip := saved_tip(self._repo, state)) != state.work.head:
             # The user has committed on the run's branch, perhaps after it was revised.
             return [one for one in later if objects.is_ancestor(self._root, tip, one.work.head)]
         return later
@@ -209,19 +209,18 @@ class Fates:
         with suppress(SizeupError):
             if state.fate == "applied":
                 checkout = self._checkouts(checkout_of(self._repo, state))
-                is_looking = checkout.branch and not is_users_branch(checkout.branch)
-                return not is_looking and self.is_in(checkout, state)
+                is_on_run_branch = checkout.branch and not is_users_branch(checkout.branch)
+                return not is_on_run_branch and self.is_in(checkout, state)
         return False
 
-    def _heads(self, state: State, work: Versions) -> list[str]:
+    def _branch_tips_to_search(self, state: State, work: Versions) -> list[str]:
         """The user's present branch, and any other that an `apply` of the work has reached."""
         names = [self._branch]
         if state.fate:
             names += [one.branch for one in work.landings]
             copies = [one.commit for one in work.landings if one.commit]
             asked = [f"--contains={c}" for c in (work.tip, *copies) if resolve(self._root, c)]
-            form = "--format=%(refname:lstrip=2)"
-            names += git(self._root, "for-each-ref", form, *asked, "refs/heads/").split()
+            names += objects.branch_tips(self._root, "", *asked)
         own = filter(is_users_branch, dict.fromkeys(names))
         return list(filter(None, (resolve(self._root, f"refs/heads/{name}") for name in own)))
 
@@ -252,9 +251,7 @@ class Fates:
         """The commit of each run's branch that the user's branch has taken in as it is."""
         if not self._head:
             return {}
-        form = "--format=%(refname:lstrip=2) %(objectname)"
-        rows = git(self._root, "for-each-ref", "--merged=HEAD", form, "refs/heads/sizeup/")
-        return dict(row.split() for row in rows.splitlines())
+        return objects.branch_tips(self._root, run_refs.branch(""), "--merged=HEAD")
 
     @cached_property
     def _revisions(self) -> defaultdict[str, list[State]]:

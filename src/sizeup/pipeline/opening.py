@@ -60,13 +60,13 @@ def require_program(repo: Repo, state: State, command: Sequence[str], options: O
             "A stranger's request led to this work, and your own agent would run it unconfined.",
             'Open a confined shell instead: sizeup open -- "$SHELL"',
         )
-    flags = runner.overlaid(state.options.flags, options.flags)
+    flags = runner.merged_flags(state.options.flags, options.flags)
     interactive.program(config.load(repo.root, **flags))
 
 
 def left_nothing(repo: Repo, state: State) -> bool:
     """Whether the user changed no file, and left no stash, branch or ignored file either."""
-    if state.work.hand_edits or state.work.snapshot != (state.work.carried or state.own_base):
+    if state.work.hand_edits or state.work.snapshot != state.before_own_edits:
         return False
     refs = run_refs.Branch(repo, state.id).refs
     has_side_work = any(name.startswith(run_refs.ref(state.id, "aside/")) for name in refs)

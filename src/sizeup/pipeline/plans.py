@@ -59,7 +59,7 @@ def score_of(steps: Sequence[PlanStep]) -> int:
     return next((score for most, score in _SCORE_BY_FILES if files <= most), 10)
 
 
-def repays_forks(steps: Sequence[PlanStep]) -> bool:
+def is_worth_forking(steps: Sequence[PlanStep]) -> bool:
     """Whether the plan is large enough to be worth building in several conversations."""
     return len({path for step in steps for path in step.files}) >= FORK_FROM_FILES
 

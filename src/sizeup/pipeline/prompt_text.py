@@ -24,11 +24,11 @@ wording = partial(template, "pipeline/prompts")
 class Section(NamedTuple):
     heading: str | None
     items: Sequence[str]
-    # "once" sends each item to a conversation one time. "fresh" is for what the conversation
-    # that did the work knows already, and "continued" stands in for such a section.
+    # When the items are sent: "once" to each conversation, "always" in every turn, only to a
+    # "fresh" conversation, or only to one that is "continued".
     send: Literal["once", "always", "fresh", "continued"] = "once"
     listed: bool = False
-    scope: str = ""  # "once" counts for this alone, so that a later run can say the same again
+    scope: str = ""  # such as a run's id; "once" then means once for each scope
     joined_by: str = "\n\n"
 
 

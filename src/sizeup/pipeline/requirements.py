@@ -1,6 +1,5 @@
 """What a request requires, and the evidence for each requirement. Nothing here runs anything."""
 
-import re
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
@@ -12,6 +11,7 @@ from sizeup.pipeline.named_tests import find_tests
 from sizeup.pipeline.schemas import RequirementAnswer
 from sizeup.request.reading import read
 from sizeup.routing.decision import RequirementKind
+from sizeup.text import folded_words
 
 MANY = 4  # from this many requirements, the builder tries them in combination
 MANY_WORDS = 120  # stands in for that count until a model has listed them
@@ -52,8 +52,8 @@ def extended(
     known: Sequence[Requirement], listed: Iterable[RequirementAnswer]
 ) -> list[Requirement]:
     """`known`, followed by what a planner has listed that is not among them."""
-    texts = [_words(one.text) for one in known]
-    added = [one for one in listed if one.text and _words(one.text) not in texts]
+    texts = [folded_words(one.text) for one in known]
+    added = [one for one in listed if one.text and folded_words(one.text) not in texts]
     return [*known, *(Requirement(one.text, one.kind) for one in added)]
 
 
@@ -78,14 +78,10 @@ def merged(
 
 
 def _index_of(report: RequirementAnswer, known: list[Requirement], numbered: int) -> int | None:
-    texts = [_words(one.text) for one in known]
-    if report.text and _words(report.text) in texts:
-        return texts.index(_words(report.text))
+    texts = [folded_words(one.text) for one in known]
+    if report.text and folded_words(report.text) in texts:
+        return texts.index(folded_words(report.text))
     return report.id - 1 if report.id and 0 < report.id <= numbered else None
-
-
-def _words(text: str) -> list[str]:
-    return re.findall(r"\w+", text.casefold())
 
 
 def assess(

@@ -19,7 +19,7 @@ from sizeup.workspace.git import Repo, git
 from sizeup.workspace.start import Start, starting_point
 
 
-class _Footing(Enum):
+class _StartsFrom(Enum):
     CHECKOUT = auto()  # it has the earlier work, or there is none
     EARLIER_WORK = auto()
     CARRIED = auto()  # the earlier work conflicts with the checkout, and is merged onto it
@@ -31,47 +31,49 @@ class Revised:
     def __init__(self, repo: Repo, latest: State, *, keep_base: bool = False) -> None:
         """With `keep_base`, work that has not landed stays on its base even if that is old."""
         self._repo, self._keep_base = repo, keep_base
-        self.latest = latest  # has the last word, which may only be the answer to a question
+        self.latest = latest  # the newest run, which may only have answered a question
         state = latest
         while state.account.answer and state.parent:
             state = Folder.find(repo, state.parent.id).load()
         self.folder = Folder(repo, state.id)
         with self.folder.held():
-            self.state = state = self.folder.load()  # has the work
+            self.state = state = self.folder.load()  # the newest run that made changes
             if state.fate == "discarded" and state.freed:
                 cause = f"Run {state.id} was discarded and cleaned away."
                 raise UsageError(cause, "Start a new run.")
             self._has_work = lines.still_in_git(repo, state) and not state.account.answer
             self._tip = finished_runs.tip(repo, state) if self._has_work else state.start.base
-        self._footing, self._landed = self._find_footing()
+        self._starts_from, self._landed = self._choose_start()
 
-    def _find_footing(self) -> tuple[_Footing, str]:
-        """Also gives the last version of the work that the checkout has."""
+    def _choose_start(self) -> tuple[_StartsFrom, str]:
+        """Where the revision starts, and the last version of the work that the checkout has."""
         state = self.state
         if self._tip == state.start.base:
-            return _Footing.CHECKOUT, self._tip
+            return _StartsFrom.CHECKOUT, self._tip
         line, checkout = Line(self._repo, state), Application(self._repo)
         work = line.versions(state, self._tip)
-        looking = checkout.head in work.commits and not lines.is_users_branch(checkout.branch)
-        if looking and not state.fate:
-            return _Footing.EARLIER_WORK, state.start.base
+        is_on_run_branch = checkout.head in work.commits and not lines.is_users_branch(
+            checkout.branch
+        )
+        if is_on_run_branch and not state.fate:
+            return _StartsFrom.EARLIER_WORK, state.start.base
         if work.paths_after(0) and line.is_in(checkout):
-            return _Footing.CHECKOUT, self._tip
+            return _StartsFrom.CHECKOUT, self._tip
         if self._keep_base or not checkout.conflicts(work):
-            return _Footing.EARLIER_WORK, state.start.base
-        return _Footing.CARRIED, work.all[work.in_checkout(checkout.head, checkout.present)]
+            return _StartsFrom.EARLIER_WORK, state.start.base
+        return _StartsFrom.CARRIED, work.all[work.in_checkout(checkout.head, checkout.present)]
 
     def start(self, run_id: str, copy: Sequence[str]) -> Start:
-        if self._footing is _Footing.EARLIER_WORK:
+        if self._starts_from is _StartsFrom.EARLIER_WORK:
             return replace(self.state.start, notes=())
         return starting_point(self._repo, run_id, copy)
 
-    def hand_on(self, revision: State) -> None:
+    def pass_on(self, revision: State) -> None:
         """Gives a new run the earlier work, what was said about it, and the conversation."""
         earlier, latest = self.state, self.latest
-        if self._footing is _Footing.EARLIER_WORK:
+        if self._starts_from is _StartsFrom.EARLIER_WORK:
             revision.work = self._work(revision.notes)
-        elif self._footing is _Footing.CARRIED:
+        elif self._starts_from is _StartsFrom.CARRIED:
             revision.work.carry = (self._landed, self._tip)
             revision.notes.append(
                 f"The work of run {earlier.id} is carried onto your current code."
@@ -110,18 +112,17 @@ class Revised:
         if told.status == "done":
             proven = earlier.work.head
         message = ""
-        if self._footing is _Footing.CARRIED and len(earlier.work.commits) == 1:
-            form = ("-1", "--no-show-signature", "--format=%B")
-            message = git(self._repo.root, "log", *form, earlier.work.head)
-        elif self._footing is not _Footing.CHECKOUT and not earlier.has_own_commits:
+        if self._starts_from is _StartsFrom.CARRIED and len(earlier.work.commits) == 1:
+            message = objects.message_of(self._repo.root, earlier.work.head)
+        elif self._starts_from is not _StartsFrom.CHECKOUT and not earlier.has_own_commits:
             message = earlier.work.message if earlier.phase != "end" else ""
-        is_open = self._footing is not _Footing.CHECKOUT and told.status != "done"
+        is_open = self._starts_from is not _StartsFrom.CHECKOUT and told.status != "done"
         return Parent(
             id=earlier.id,
             exchanges=(*(latest.parent.exchanges if latest.parent else ()), said),
             files=told.files or (before.files if before else ()),
             commits=inherited_commits,
-            since=proven if self._footing is _Footing.EARLIER_WORK else None,
+            since=proven if self._starts_from is _StartsFrom.EARLIER_WORK else None,
             trusted=latest.trusted,
             left_open=_left_open(earlier, Inbox(self.folder.path).read()) if is_open else (),
             message=message,
@@ -137,7 +138,7 @@ class Revised:
             objects.changed(root, earlier.work.head, self._tip) if earlier.phase == "end" else []
         )
         if earlier.work.hand_edits:
-            before = earlier.work.carried or earlier.own_base
+            before = earlier.before_own_edits
             paths += objects.changed(root, before, earlier.work.hand_edits)
         return tuple(dict.fromkeys(paths))
 

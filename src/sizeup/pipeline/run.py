@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from sizeup.checks import mends, preparing
 from sizeup.checks.context import Context
@@ -29,6 +29,8 @@ T = TypeVar("T")
 
 
 class Timed:
+    """A piece of work on the progress line. Whoever does it says if it failed."""
+
     ok = True
 
 
@@ -40,16 +42,16 @@ class Run:
         state: State,
         controls: Controls,
         *,
-        trail: bool = True,
+        logs_events: bool = True,
     ) -> None:
-        self._trail = trail  # whether its events are kept for `show --follow`
+        self._logs_events = logs_events  # whether its events are kept for `show --follow`
         self.repo = repo
         self.settings = settings
         self.state = state
         self.controls = controls
         self.folder = Folder(repo, state.id)
         chosen = "max_cost" in state.options.flags or settings.max_cost != Settings().max_cost
-        self.budget = Budget(settings, state.usage, chosen_cost=chosen)
+        self.budget = Budget(settings, state.usage, user_set_cost=chosen)
         self.lock = threading.RLock()  # guards the state while stages work side by side
         self.briefing: Briefing | None = None  # what the agent is told of the checks
         self._workspace: Workspace | None = None
@@ -57,14 +59,13 @@ class Run:
 
     def save(self) -> None:
         with self.lock:
-            self.budget.tick()
+            self.budget.record_time()
             self.folder.save(self.state)
 
     def tell(self, event: Event) -> None:
-        if self._trail:
+        if self._logs_events:
             self.folder.add_event(event)
-        if self.controls.on_event:
-            self.controls.on_event(event)
+        self.controls.tell(event)
 
     def note(self, *sentences: str) -> None:
         """Says each thing once, now and in the report."""
@@ -130,10 +131,18 @@ class Run:
         """A workspace beside the run's own, not yet set up. A scratch one saves nothing."""
         return self._open(base, lane=name, scratch=scratch)
 
-    def _open(self, head: str, **place: Any) -> Workspace:
+    def _open(self, head: str, lane: str | None = None, *, scratch: bool = False) -> Workspace:
         state = self.state
-        place["for_stranger"] = not state.trusted and self.settings.confine_strangers
-        return Workspace.open(self.repo, self.settings, state.id, state.start, head, **place)
+        return Workspace.open(
+            self.repo,
+            self.settings,
+            state.id,
+            state.start,
+            head,
+            lane=lane,
+            scratch=scratch,
+            for_stranger=not state.trusted and self.settings.confine_strangers,
+        )
 
     def prepare(self, workspace: Workspace) -> None:
         """Installs what an agent or a person needs there, and starts the project's services."""
@@ -165,7 +174,7 @@ class Run:
             may_repair=state.verification.may_repair,
         )
 
-    def keep(self, snapshot: str | None = None) -> None:
+    def save_work(self, snapshot: str | None = None) -> None:
         """Saves the workspace's files as the run's work, and notes which of them it changed."""
         state, present = self.state, snapshot or self.workspace.snapshot()
         if present == state.work.snapshot:
@@ -174,9 +183,8 @@ class Run:
             state.work.snapshot = present
         state.work.files = self.workspace.changes(state.start.base, present)
 
-    def changed_files(self) -> list[str]:
+    def update_changed_files(self) -> None:
         self.state.work.files = self.workspace.changes(self.state.start.base)
-        return self.state.work.files
 
     @contextmanager
     def read_only(self, stage: str) -> Iterator[Workspace]:
@@ -206,7 +214,7 @@ class Run:
             future.result()
 
     def withdraw_branch(self) -> None:
-        """A question about earlier work leaves that work on its own branch alone."""
+        """A revision that only answered a question needs no copy of the earlier run's branch."""
         if self.state.work.commits:
             self.close()
             run_refs.discard(self.repo, self.state.id)

@@ -102,17 +102,17 @@ class Folder:
         return [f"{self.attachments}/{name}" for name in state.attachments]
 
     def add_event(self, event: Event) -> None:
-        """The trail is only for watching, so a full disk does not stop the run here."""
-        with suppress(OSError), open(self._events, "a") as trail:
-            trail.write(json.dumps(msgspec.to_builtins(event)) + "\n")
+        """The log is only for watching, so a full disk does not stop the run here."""
+        with suppress(OSError), open(self._events, "a") as log:
+            log.write(json.dumps(msgspec.to_builtins(event)) + "\n")
 
     def follow(self, *, from_start: bool = True) -> Iterator[Event]:
         """The run's events, as they come, until the run stops."""
         self._events.touch()
-        with open(self._events) as trail:
-            trail.seek(0, os.SEEK_SET if from_start else os.SEEK_END)
+        with open(self._events) as log:
+            log.seek(0, os.SEEK_SET if from_start else os.SEEK_END)
             line, live = "", True
-            while (more := trail.readline()) or live:
+            while (more := log.readline()) or live:
                 line += more
                 if line.endswith("\n"):
                     with suppress(ValueError, msgspec.ValidationError):  # cut short by a kill

@@ -36,7 +36,7 @@ def start(
     decision: Decision | None = None,
     point: Start | None = None,
 ) -> RunResult:
-    """Carries out `request`. A `decision` spares intake, and a `point` the look at the checkout."""
+    """Carries out `request`. A batch has sized it already, and gives the `point` to start from."""
 
     def first_state(run_id: str, settings: Settings) -> State:
         start = point or starting_point(repo, run_id, settings.copy)
@@ -62,7 +62,7 @@ def revise(
     revised = Revised(repo, earlier, keep_base=proposed)
     options = replace(
         options,
-        flags=overlaid(revised.state.options.flags, options.flags),
+        flags=merged_flags(revised.state.options.flags, options.flags),
         signoff=options.signoff or revised.state.options.signoff,
         inherits_checks="checks" not in options.flags,
         attach=(*revised.folder.attached(revised.state), *options.attach),
@@ -70,7 +70,7 @@ def revise(
 
     def first_state(run_id: str, settings: Settings) -> State:
         state = _new_state(repo, run_id, request, options, revised.start(run_id, settings.copy))
-        revised.hand_on(state)
+        revised.pass_on(state)
         if state.parent and controls and controls.edit_by_hand:
             state.parent = replace(state.parent, by_hand=True)
         return state
@@ -107,9 +107,9 @@ def _launch(
         raise ChoiceNeeded()
     if options.message is not None and not options.message.strip():
         raise UsageError("The commit message is empty.", "Leave --message out to have one written.")
-    files = attachments.checked(options.attach)
+    files = attachments.validated(options.attach)
     own_words = request.trusted and not request.url
-    named = attachments.named(repo, options.folder, request.text) if own_words else []
+    named = attachments.named_in_request(repo, options.folder, request.text) if own_words else []
     folder = Folder(repo, run_id or runs.new_id())
     with folder.held():
         if folder.exists():
@@ -158,7 +158,7 @@ def resume(
         if state.phase != "end" or not state.concluded:
             if state.phase != "end":
                 state.fate = None  # What was applied is no longer all of its work.
-            given = overlaid(state.options.flags, flags or {})
+            given = merged_flags(state.options.flags, flags or {})
             state.options = replace(
                 state.options, flags=given, message=message or state.options.message
             )
@@ -170,7 +170,8 @@ def resume(
     return result(state, str(folder.path))
 
 
-def overlaid(flags: Mapping[str, object], newer: Mapping[str, object]) -> dict[str, object]:
+def merged_flags(flags: Mapping[str, object], newer: Mapping[str, object]) -> dict[str, object]:
+    """The newer flags win. A new --agent also replaces an earlier --agent-cmd."""
     kept = {k: v for k, v in flags.items() if not (k == "agent_cmd" and "agent" in newer)}
     return {**kept, **newer}
 

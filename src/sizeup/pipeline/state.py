@@ -127,6 +127,7 @@ class PlanStep(msgspec.Struct, kw_only=True):
     files: tuple[str, ...]
     depends_on: tuple[str, ...]
     done_when: tuple[str, ...]
+    # A step has "landed" once its work is in the run's own workspace.
     status: Literal["waiting", "built", "landed", "failed"] = "waiting"
     lane_base: str | None = None  # where its side workspace started
     work: str | None = None  # the snapshot of what it built
@@ -168,6 +169,10 @@ class Verification(msgspec.Struct, kw_only=True):
     def may_repair(self) -> bool:
         return self.repairs < MAX_REPAIRS and not self.stuck
 
+    def renew_repairs(self) -> None:
+        """New work gets as many repairs as the first did."""
+        self.repairs, self.stuck = 0, False
+
 
 class Reproduction(msgspec.Struct, frozen=True):
     """A command that sizeup has seen fail because of a gap."""
@@ -191,7 +196,7 @@ class Review(msgspec.Struct, kw_only=True):
     gaps: tuple[str, ...] = ()  # those that are open
     reproductions: list[Reproduction] = []  # each has to pass after every later fix
     all_gaps: list[str] = []  # every gap that was ever raised
-    fixes: int = 0
+    fixes: int = 0  # how many turns the builder has had to close gaps
     disputed: bool = False  # the builder answered the gaps without an edit
 
 
@@ -273,6 +278,7 @@ class State(msgspec.Struct, kw_only=True):
 
     @property
     def decided(self) -> Sizing:
+        """`sizing`, for the stages after intake."""
         assert self.sizing, "only intake runs before there is a decision"
         return self.sizing
 
@@ -300,6 +306,7 @@ class State(msgspec.Struct, kw_only=True):
 
     @property
     def whole_request(self) -> str:
+        """The request with the corrections that followed it."""
         return "\n\n".join([self.request.text, *self.corrections])
 
     @property
@@ -321,6 +328,11 @@ class State(msgspec.Struct, kw_only=True):
         """The commit after which the commits are this run's own."""
         inherited = self.inherited_commits
         return self.work.commits[inherited - 1].sha if inherited else self.start.base
+
+    @property
+    def before_own_edits(self) -> str:
+        """The files with any earlier work merged in, and nothing of this run's."""
+        return self.work.carried or self.own_base
 
     @property
     def unproven_since(self) -> str:

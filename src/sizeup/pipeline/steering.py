@@ -19,7 +19,7 @@ from sizeup.request import Request
 _POLL_SECONDS = 0.05
 
 
-class Overtaken(Exception):
+class Superseded(Exception):
     """The user has asked for something that makes the present stage pointless."""
 
 
@@ -31,13 +31,13 @@ def take_corrections(run: Run, inbox: Inbox) -> None:
             state.requirements.append(Requirement(correction))
 
 
-def handed_over() -> Paused:
+def paused_for_revision() -> Paused:
     return Paused("revised", "It was stopped so that a revision could go on from its work.")
 
 
 @contextmanager
-def unless_overtaken(run: Run, inbox: Inbox) -> Iterator[None]:
-    """Wraps a stage that only judges the work. News in the inbox stops it, and raises Overtaken."""
+def until_user_steps_in(run: Run, inbox: Inbox) -> Iterator[None]:
+    """Wraps a stage that only judges the work. News in the inbox ends it with Superseded."""
     controls = run.controls
     stop = _StopOnNews(controls.stop, inbox, len(run.state.corrections))
     run.controls = replace(controls, stop=stop)
@@ -47,7 +47,7 @@ def unless_overtaken(run: Run, inbox: Inbox) -> Iterator[None]:
         if pause.why != "interrupt" or controls.stop.is_set() or not stop.has_news():
             raise
         run.workspace.restore(run.state.work.snapshot)  # A check may have left files half written.
-        raise Overtaken from None
+        raise Superseded from None
     finally:
         stop.inbox, run.controls = None, controls
 
@@ -83,19 +83,19 @@ def correct(folder: Folder, request: Request, options: Options, controls: Contro
     False if the run cannot take it. It has then stopped, and can be revised as usual.
     """
     inbox = Inbox(folder.path)
-    if not (folder.is_live() and _fits(folder.load(), request, options)):
+    if not (folder.is_live() and _is_only_words(folder.load(), request, options)):
         take_over(folder, controls)
         return False
     while not inbox.send(request.text):
         if not folder.is_live():
             return False
         time.sleep(_POLL_SECONDS)  # It is just starting, or just ending.
-    _tell(controls, f"Run {folder.id} is still going. Its agent gets this at its next turn.")
+    said = f"Run {folder.id} is still going. Its agent gets this at its next turn."
+    controls.tell(Event(kind="note", text=said))
     if controls.on_start:
         controls.on_start(inbox.send)
     for event in folder.follow(from_start=False):
-        if controls.on_event:
-            controls.on_event(event)
+        controls.tell(event)
     return True
 
 
@@ -104,7 +104,8 @@ def take_over(folder: Folder, controls: Controls) -> bool:
     if not folder.is_live():
         return False
     inbox = Inbox(folder.path)
-    _tell(controls, f"Run {folder.id} is still going. It stops as soon as its agent has finished.")
+    said = f"Run {folder.id} is still going. It stops as soon as its agent has finished."
+    controls.tell(Event(kind="note", text=said))
     try:
         inbox.ask_to_stop()
         while folder.is_live():
@@ -114,7 +115,7 @@ def take_over(folder: Folder, controls: Controls) -> bool:
     return True
 
 
-def _fits(state: State, request: Request, options: Options) -> bool:
+def _is_only_words(state: State, request: Request, options: Options) -> bool:
     """Whether the revision asks for nothing but its words, which are all that an inbox carries."""
     own = state.options
     same_settings = all(_same(own.flags.get(name), value) for name, value in options.flags.items())
@@ -128,8 +129,3 @@ def _fits(state: State, request: Request, options: Options) -> bool:
 def _same(stored: object, given: object) -> bool:
     """JSON has turned the stored tuples into lists."""
     return stored == (list(given) if isinstance(given, tuple) else given)
-
-
-def _tell(controls: Controls, text: str) -> None:
-    if controls.on_event:
-        controls.on_event(Event(kind="note", text=text))

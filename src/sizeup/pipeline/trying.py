@@ -28,7 +28,7 @@ def try_out(
             f"Watch it with `sizeup show {state.id} --follow`.",
         )
     settings = config.load(repo.root, **state.options.flags)
-    run = Run(repo, settings, state, Controls(on_event=on_event), trail=False)
+    run = Run(repo, settings, state, Controls(on_event=on_event), logs_events=False)
     with run.lane(f"try-{os.getpid()}", newest, scratch=True) as workspace:
         run.prepare(workspace)
         run.tell(Event(kind="started", stage="try", label=state.id, text=state.request.title))

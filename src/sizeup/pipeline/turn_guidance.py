@@ -38,14 +38,14 @@ class TurnGuidance(NamedTuple):
         return (*self.skills.keys, *self.rules.keys)
 
 
-def choose(run: Run, stage: str, given: Collection[str], also_as: str = "") -> TurnGuidance:
+def choose(run: Run, stage: str, given: Collection[str], joined_stage: str = "") -> TurnGuidance:
     """The guidance for `stage`, less what its conversation was `given` before."""
     if not run.settings.skills:
         return TurnGuidance()
     request, budget = run.state.request, run.settings.skill_budget
     plan = run.skills
-    if plan and also_as:
-        names = (*plan.skill_plan.get(stage, ()), *plan.skill_plan.get(also_as, ()))
+    if plan and joined_stage:
+        names = (*plan.skill_plan.get(stage, ()), *plan.skill_plan.get(joined_stage, ()))
         plan = plan._replace(skill_plan={**plan.skill_plan, stage: tuple(dict.fromkeys(names))})
     with Library(run.repo, run.settings) as library:
         skills = guidance.for_stage(library, plan, stage, request, budget, given)

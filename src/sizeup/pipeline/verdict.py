@@ -58,7 +58,7 @@ def _the_change_itself(proof: Proof | None) -> Requirement:
 
 
 def _failed(facts: Facts) -> Ending | None:
-    go_on = _go_on(facts.run_id) if facts.run_id else ""
+    go_on = _how_to_revise(facts.run_id) if facts.run_id else ""
     if facts.failing:
         cause = ", ".join(f"`{one.command}`" for one in facts.failing)
         cause += f" still fails after {count(facts.repairs, 'repair')}" if go_on else " fails"
@@ -86,14 +86,14 @@ def _unverified(facts: Facts, assessed: tuple[Assessed, ...]) -> Ending | None:
     if departed := [one for one in assessed if one.evidence == "departed"]:
         said = [f'The agent departed from "{one.text}": {one.note}' for one in departed]
         message = "\n".join(filter(None, [*said, " ".join(reasons)]))
-        return Ending("unverified", message, _settling(departed, facts.run_id))
+        return Ending("unverified", message, _remedy_for_departures(departed, facts.run_id))
     if not reasons:
         return None
     expected = facts.checks_off and not facts.unreadable
     return Ending("unverified", " ".join(reasons), remedy, checks_off=expected)
 
 
-def _settling(departed: list[Assessed], run_id: str | None) -> str:
+def _remedy_for_departures(departed: list[Assessed], run_id: str | None) -> str:
     request = "Do this exactly as first asked: " + "; ".join(one.text for one in departed)
     return f"If that is fine, apply it. If not: sizeup revise --run {run_id} {shlex.quote(request)}"
 
@@ -145,7 +145,9 @@ def _without_finished_work(state: State) -> Ending | None:
         return Ending("answered")
     if account.gave_up:
         cause = f"The agent did not finish: {one_line(account.gave_up, 600).rstrip('.')}."
-        remedy = _go_on(state.id) if state.has_own_commits else "Say more about what it lacked."
+        remedy = (
+            _how_to_revise(state.id) if state.has_own_commits else "Say more about what it lacked."
+        )
         return Ending("failed", cause, remedy)
     if state.has_own_commits:
         return None
@@ -159,5 +161,5 @@ def _without_finished_work(state: State) -> Ending | None:
     return Ending("failed", cause, "Say more exactly what should change.")
 
 
-def _go_on(run_id: str) -> str:
+def _how_to_revise(run_id: str) -> str:
     return f'The work is committed. Go on with `sizeup revise --run {run_id} "..."`.'

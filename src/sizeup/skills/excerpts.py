@@ -14,7 +14,7 @@ _NUMBERED_ITEM = re.compile(r"\d+[.)] ")
 _PROCEDURE = re.compile(r"(?i)\b(?:process|procedure|workflow|steps|instructions|how to)\b")
 _ON_WHEN_TO_USE = re.compile(r"(?i)when to (?:use|apply)|use this skill|related skills|triggers")
 _POINTS = 4  # of a checklist
-_ENOUGH_WORTH = 1.0  # the worth of one word of the task that few passages have
+_RELEVANT = 1.0  # the score of one word of the task that few passages have
 _SPACED = str.maketrans("\n`*_-/(\"'.", " " * 10)
 
 Terms = Mapping[str, float]  # stems, or phrases of them, with their weights
@@ -43,9 +43,9 @@ def checklist(body: str, task: Terms, budget: int) -> list[Passage]:
         for block in section.blocks
         for point in re.split(r"\n(?=- )", "\n".join(block))
     ]
-    worth = _worth(points, task)
-    best = sorted(range(len(points)), key=lambda at: -worth[at])[:_POINTS]
-    order = [0, *(at + 1 for at in best if worth[at] >= _ENOUGH_WORTH)]
+    relevance = _relevance(points, task)
+    best = sorted(range(len(points)), key=lambda at: -relevance[at])[:_POINTS]
+    order = [0, *(at + 1 for at in best if relevance[at] >= _RELEVANT)]
     return _fill([opening, *points], order, budget)
 
 
@@ -59,11 +59,13 @@ def excerpt(body: str, task: Terms, aim: int, most: int) -> list[Passage]:
         # Once a skill is chosen, what it says on when to choose it is noise.
         if at not in steps and not _ON_WHEN_TO_USE.search(section.heading):
             heading = section.heading if section.level > 1 else ""
-            passages += (Passage(at, heading, text) for text in _runs(section, max(40, aim // 2)))
+            passages += (
+                Passage(at, heading, text) for text in _passages_of(section, max(40, aim // 2))
+            )
     others = passages[len(required) :]
-    worth = _worth(others, task)
-    bearing = [at for at, one in enumerate(worth) if one and _bears_on(others[at], task)]
-    best = sorted(bearing, key=lambda at: -worth[at])
+    relevance = _relevance(others, task)
+    relevant = [at for at, one in enumerate(relevance) if one and _bears_on(others[at], task)]
+    best = sorted(relevant, key=lambda at: -relevance[at])
     order = [*range(len(required)), *(len(required) + at for at in best)]
     return _fill(passages, order, min(most, max(aim, _cost(required) + aim // 4)))
 
@@ -165,10 +167,10 @@ def _word_starts(term: str) -> list[str]:
     return [f" {stem.removesuffix('i') if len(stem) > 3 else stem}" for stem in term.split()]
 
 
-def _worth(passages: list[Passage], task: Terms) -> list[float]:
+def _relevance(passages: list[Passage], task: Terms) -> list[float]:
     """Each passage's BM25 score for the task, in which a heading counts twice."""
     texts = [_spaced(f"{one.heading} {one.heading} {one.text}") for one in passages]
-    worth = [0.0] * len(texts)
+    relevance = [0.0] * len(texts)
     everything = "".join(texts)
     for term, weight in task.items():
         needles = _word_starts(term)
@@ -178,11 +180,11 @@ def _worth(passages: list[Passage], task: Terms) -> list[float]:
         holding = {at: count for at, count in counts.items() if count}
         for at, count in holding.items():
             half = 0.5 + len(texts[at]) / 600
-            worth[at] += weight * log(1 + len(texts) / len(holding)) * count / (count + half)
-    return worth
+            relevance[at] += weight * log(1 + len(texts) / len(holding)) * count / (count + half)
+    return relevance
 
 
-def _runs(section: _Section, limit: int) -> Iterator[str]:
+def _passages_of(section: _Section, limit: int) -> Iterator[str]:
     """A section whole if it is under `limit` tokens, or else in runs of its blocks."""
     run: list[str] = []
     size = 0

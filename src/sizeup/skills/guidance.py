@@ -194,9 +194,8 @@ def _task_terms(request: Request, stage: str) -> dict[str, float]:
             task |= dict.fromkeys((phrase for phrase in phrases if len(phrase) > 2), 1.0)
     plain = set(map(words.stem, subjects.listed("plain") | subjects.listed("further")))
     said = words.stems(reading.read(request.text).prose[:2000])
-    return task | dict.fromkeys(
-        [term for term in dict.fromkeys(said) if term not in plain][:60], 1.0
-    )
+    telling = [term for term in dict.fromkeys(said) if term not in plain]
+    return task | dict.fromkeys(telling[:60], 1.0)
 
 
 def _divide_budget(

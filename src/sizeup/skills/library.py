@@ -115,7 +115,7 @@ class Library:
     @property
     def complete(self) -> bool:
         if not self._cold:
-            with self._unless_cold():
+            with self._noting_if_cold():
                 self.index.ready()
         return not self._cold
 
@@ -130,7 +130,7 @@ class Library:
         return missing + (self.index.problems() if self.complete else [])
 
     @property
-    def fitting(self) -> float:
+    def score_beyond_chance(self) -> float:
         """The search score from which a skill matches by more than chance."""
         return text_search.score_beyond_chance(self.index.sizes()[0] if self.complete else 0)
 
@@ -174,7 +174,7 @@ class Library:
 
     def match(self, text: str, limit: int) -> list[tuple[Skill, float]]:
         """The usable skills whose words fit `text` best, best first, without their bodies."""
-        sums = self._sums(text)
+        sums = self._scores(text)
         order = [number for number in text_search.ordered(sums) if sums[number]]
         found: list[tuple[Skill, float]] = []
         step = min(limit, 1000) + 5
@@ -189,8 +189,8 @@ class Library:
         self, text: str, tags: Mapping[str, float], limit: int, issue_type: str
     ) -> Candidates:
         """The `limit` best fits to the words and tags, with all broad or helpful skills."""
-        sums = self._sums(text)
-        with self._unless_cold():
+        sums = self._scores(text)
+        with self._noting_if_cold():
             tagged = self.index.tagged(tags) if sums else []
             size, installed = self.index.sizes()
             if size <= limit:
@@ -223,10 +223,10 @@ class Library:
     def _read_builtin(self, name: str) -> Skill:
         return self._with_state(read(os.path.join(BUILTIN, name, FILE_NAME), "builtin")[0])
 
-    def _sums(self, text: str) -> list[float]:
+    def _scores(self, text: str) -> list[float]:
         """Each skill's search sum by its id."""
         if not self._cold:
-            with self._unless_cold():
+            with self._noting_if_cold():
                 return self.index.rank(text)[0]
         return []
 
@@ -237,7 +237,7 @@ class Library:
         self, where: str, values: Collection[object] = ()
     ) -> dict[int, tuple[Skill, Profile]]:
         if not self._cold:
-            with self._unless_cold():
+            with self._noting_if_cold():
                 rows = self.index.skills(where, values).items()
                 return {
                     number: (self._with_state(skill), profile) for number, (skill, profile) in rows
@@ -265,7 +265,7 @@ class Library:
         detach("sizeup.skills.library", json.dumps([self.repo, configured]))
 
     @contextmanager
-    def _unless_cold(self) -> Iterator[None]:
+    def _noting_if_cold(self) -> Iterator[None]:
         try:
             yield
         except ColdIndex:

@@ -18,8 +18,8 @@ from sizeup.skills.relevance import SURE, Candidate, Ranking
 from sizeup.skills.skill import Skill
 from sizeup.skills.subjects import ANY, About
 
-PLANNED = 4  # from this complexity, work gains from advice on how to plan it
-UNSIZED = Complexity(PLANNED, "Not estimated.")
+PLANNING_FROM_SCORE = 4  # from this complexity, work gains from advice on how to plan it
+UNSIZED = Complexity(PLANNING_FROM_SCORE, "Not estimated.")
 NAMED = "You asked for it by name."
 MAX_POINTERS = 8
 
@@ -27,7 +27,7 @@ _POSSIBLE = -4.3  # the log odds from which a skill is pointed to
 _ODDS_PER_WEIGHT = 4  # what the best possible record adds to a skill's log odds
 _SURE_STRENGTH = 4  # of an issue type, for the static tier: two plain cues
 
-_ABOUT = {
+_REQUEST_THAT = {
     "security": "bears on security",
     "performance": "is about speed or memory",
     "database": "handles stored data",
@@ -66,7 +66,7 @@ def choose(
     about = subjects.of_request(request, likely_files)
     ranking = None
     tier: Tier = "adaptive"
-    if about.slight == "slip" or (about.slight and complexity.score < PLANNED):
+    if about.minor_kind == "slip" or (about.minor_kind and complexity.score < PLANNING_FROM_SCORE):
         options = []
     elif library.complete:
         ranking = relevance.rank(library, request, likely_files)
@@ -82,14 +82,14 @@ def choose(
         for stage in SKILL_STAGES:
             picks[stage] = {s.name: NAMED for s in named if stage in ("build", *s.stages)}
             suited = [option for option in options if stage in option.skill.stages]
-            for option in _given(records.weigh(suited, stage), about, stage):
-                too_small = stage == "plan" and complexity.score < PLANNED
+            for option in _picks_for_stage(records.weigh(suited, stage), about, stage):
+                too_small = stage == "plan" and complexity.score < PLANNING_FROM_SCORE
                 if len(picks[stage]) < MAX_PER_STAGE and not (too_small and _is_process(option)):
                     picks[stage].setdefault(option.skill.name, _reason(option, about, ranking))
         possible = [
             option.skill.name
             for option in records.weigh(options, "build")
-            if option.odds >= _POSSIBLE and not about.slight
+            if option.odds >= _POSSIBLE and not about.minor_kind
             if option.skill.name not in picks["build"]
             if option.skill.origin != "builtin" or not _is_process(option)
         ]
@@ -154,7 +154,7 @@ class _Records:
         return sorted(weighed, key=lambda option: -option.odds)
 
 
-def _given(options: Sequence[_Option], about: About, stage: str) -> list[_Option]:
+def _picks_for_stage(options: Sequence[_Option], about: About, stage: str) -> list[_Option]:
     """What one stage gets: advice on the stage itself, what authors pinned, and what is sure."""
     kinds = {ANY, *(topic.issue_type for topic in about.topics)}
     process = [o for o in options if _is_process(o) and kinds.intersection(o.skill.issue_types)]
@@ -169,7 +169,7 @@ def _given(options: Sequence[_Option], about: About, stage: str) -> list[_Option
         if option.skill.pinned and option.skill.origin != "builtin"
         if about.topic_among(option.skill.issue_types)
     ]
-    sure = [option for option in topical if option.odds >= SURE and not about.slight]
+    sure = [option for option in topical if option.odds >= SURE and not about.minor_kind]
     # Runners-up are often wrong, but a general skill must not hide what the team wrote itself.
     own = [option for option in sure if option.skill.is_projects_own]
     return [*process, *pinned, *sure[:1], *own[:1]]
@@ -186,7 +186,7 @@ def _reason(option: _Option, about: About, ranking: Ranking | None) -> str:
     if skill.broad and ANY in skill.issue_types:
         reason = "Applies to any change of this size."
     elif skill.broad and (topic := about.topic_among(skill.issue_types)):
-        reason = f"The request {_ABOUT[topic.issue_type]} ({', '.join(topic.evidence)})."
+        reason = f"The request {_REQUEST_THAT[topic.issue_type]} ({', '.join(topic.evidence)})."
     else:
         evidence = ranking.evidence(option.candidate) if ranking and option.candidate else ()
         reason = f"It matches the task ({', '.join(evidence) or 'in its text'})."
@@ -202,7 +202,7 @@ def _assemble(
     if about.topics:
         confidence = about.topics[0].strength / (about.topics[0].strength + 1)
     else:
-        confidence = 0.75 if about.slight else 0.33
+        confidence = 0.75 if about.minor_kind else 0.33
     others = (topic.issue_type for topic in about.topics[1:])
     return SkillPlan(
         issue_type=about.issue_type,

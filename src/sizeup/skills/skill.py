@@ -156,7 +156,8 @@ def read(path: str, origin: Origin) -> tuple[Skill, str]:
 
 
 def read_for_index(path: str, origin: Origin) -> SkillFile:
-    if origin != "user" and not os.path.realpath(path).lower().endswith(".md"):
+    target = os.path.realpath(path) if os.path.islink(path) else path
+    if origin != "user" and not target.lower().endswith(".md"):
         # A link in a cloned repository or a plugin could put any of the user's files in a prompt.
         raise Unreadable("a link to something other than Markdown; put the text in the file")
     front, body = read_parts(path)

@@ -116,9 +116,8 @@ class Project:
                 self._folders[folder] = self._read(folder)
             found, inner = self._folders[folder]
             signs |= found
-            folders += [one for one in inner if one not in folders][
-                : max(0, _FOLDERS - len(folders))
-            ]
+            room = max(0, _FOLDERS - len(folders))
+            folders += [one for one in inner if one not in folders][:room]
         return Stack(_technologies(signs), _technologies(touched), frozenset(signs))
 
     def _read(self, folder: str) -> tuple[set[str], list[str]]:

@@ -42,7 +42,7 @@ class About(NamedTuple):
     """What a request is about."""
 
     topics: tuple[Topic, ...]  # its issue types, the leading one first
-    slight: Literal["slip", "chore"] | None  # only a typo (slip), or a rename or bump (chore)
+    minor_kind: Literal["slip", "chore"] | None  # only a typo (slip), or a rename or bump (chore)
     subjects: dict[str, float]  # from 0 to 1, by how plain the evidence is
     evidence: dict[str, tuple[str, ...]]  # for each subject
 
@@ -136,10 +136,10 @@ def of_request(request: Request, likely_files: Sequence[str] = ()) -> About:
 def _of_request(text: str, labels: tuple[str, ...], likeliest: str = "") -> About:
     read = reading.read(text)
     tasks = _tasks(_plain(read.title))
-    slights = [_slight(task) for task in tasks]
-    if tasks and all(slights):
-        return About((), "chore" if "chore" in slights else "slip", {}, {})
-    kept = (task for task, slight in zip(tasks, slights, strict=True) if not slight)
+    minor_kinds = [_minor_kind(task) for task in tasks]
+    if tasks and all(minor_kinds):
+        return About((), "chore" if "chore" in minor_kinds else "slip", {}, {})
+    kept = (task for task, minor_kind in zip(tasks, minor_kinds, strict=True) if not minor_kind)
     headline = [word for task in kept for word in task]
     if "Traceback (most recent call last)" in text:
         headline.append("traceback")
@@ -306,7 +306,7 @@ def _tasks(headline: list[str]) -> list[list[str]]:
     return tasks
 
 
-def _slight(task: list[str]) -> Literal["slip", "chore"] | None:
+def _minor_kind(task: list[str]) -> Literal["slip", "chore"] | None:
     matches = _matches(task)
     if any(match.subject == "=grave" for match in matches):
         return None

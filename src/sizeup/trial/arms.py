@@ -15,7 +15,7 @@ from sizeup.errors import UsageError
 from sizeup.skills.library import Library
 from sizeup.trial import leftovers
 from sizeup.workspace import objects
-from sizeup.workspace.files import remove
+from sizeup.workspace.disk import remove
 from sizeup.workspace.git import Repo
 
 MAX_ARMS = 8
@@ -56,8 +56,8 @@ def define(repo: Repo, names: Sequence[str], flags: dict[str, Any]) -> list[Arm]
         elif name not in ("current", "plain"):
             own = _with_setting(own, name, repo)
         loaded = config.load(repo.root, **own)
-        key = objects.label(repr((sizeup.__version__, name == "plain", loaded, texts)))[-8:]
-        arms.append(Arm(name, own, f"{objects.label(name)}-{key}", skill))
+        key = objects.fingerprint((sizeup.__version__, name == "plain", loaded, texts))
+        arms.append(Arm(name, own, f"{objects.safe_name(name)}-{key}", skill))
     return arms
 
 

@@ -30,8 +30,8 @@ from sizeup.request import Request
 from sizeup.trial import leftovers
 from sizeup.trial.arms import Arm
 from sizeup.trial.past_changes import PastChange
-from sizeup.workspace import objects, pool
-from sizeup.workspace.files import remove
+from sizeup.workspace import objects, pool, slot
+from sizeup.workspace.disk import remove
 from sizeup.workspace.git import Repo, discover, git_bytes
 from sizeup.workspace.git_directory import isolated_clone
 from sizeup.workspace.start import Start
@@ -63,7 +63,7 @@ def make(
 ) -> Attempt | None:
     """None if the attempt was stopped, so that a later trial goes on with it."""
     folder = os.path.join(
-        leftovers.home(repo), objects.label(f"{task.base}{task.request}{arm.key}")[-8:]
+        leftovers.home(repo), objects.fingerprint(f"{task.base}{task.request}{arm.key}")
     )
     clone = _clone(repo, task, folder)
     hidden = _places_with_the_answer(repo, task, arm, folder)
@@ -116,9 +116,9 @@ def _places_with_the_answer(repo: Repo, task: PastChange, arm: Arm, folder: str)
     # Newer tasks start first, and their clones hold this task's answer.
     for clone in leftovers.clones(repo):
         if os.path.dirname(clone.root) != folder:
-            hidden += [clone.root, pool.location(clone)]
+            hidden += [clone.root, slot.location(clone)]
     own = config.load(repo.root, **arm.flags).unreadable
-    return (*own, *hidden, repo.common_dir, pool.location(repo))
+    return (*own, *hidden, repo.common_dir, slot.location(repo))
 
 
 def _with_sizeup(
@@ -186,7 +186,7 @@ def _with_plain_agent(
         start=start,
         work=Work.at(base),
     )
-    run = Run(clone, settings, state, Controls(on_event=on_event, stop=stop), trail=False)
+    run = Run(clone, settings, state, Controls(on_event=on_event, stop=stop), logs_events=False)
     try:
         workspace = run.workspace
         plan = choosing.plan(Tree(workspace.path, workspace.files), settings)

@@ -101,7 +101,7 @@ class Experiment:
         return task
 
     def _path(self, task: PastChange, arm: Arm) -> str:
-        asked = objects.label(repr((task.request, task.tests, self._options.force)))[-8:]
+        asked = objects.fingerprint((task.request, task.tests, self._options.force))
         return self._repo.state("trials", "attempts", f"{task.commit}-{asked}-{arm.key}.json")
 
     def _attempt(self, task: PastChange, arm: Arm) -> None:

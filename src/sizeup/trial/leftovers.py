@@ -6,13 +6,13 @@ from glob import escape, glob
 from sizeup import locks, process
 from sizeup.environment import data_dir
 from sizeup.workspace import objects, pool
-from sizeup.workspace.files import remove
+from sizeup.workspace.disk import remove
 from sizeup.workspace.git import Repo
 
 
 def home(repo: Repo) -> str:
     """Holds a folder for each attempt, with a clone of the project in it."""
-    return os.path.join(data_dir(), "trials", objects.label(repo.common_dir)[-8:])
+    return os.path.join(data_dir(), "trials", objects.fingerprint(repo.common_dir))
 
 
 def lock_file(repo: Repo) -> str:

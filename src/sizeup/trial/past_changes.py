@@ -27,7 +27,7 @@ from sizeup.workspace.git import Repo, git, resolve
 MAX_SOURCE_FILES = 50
 COMMITS_PER_TASK = 25  # how far back to look
 
-_NO_TEST_CHANGES_RESULT = "no test fails before it and passes after, twice"
+_NO_TELLING_TEST = "no test reliably fails before it and passes after"
 _TRAILER = r"(?im)^(?:[\w-]+-by|change-id|see-also|reviewed-on):.*\n?"
 _CLOSES = r"(?i)\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):? #(\d+)"
 
@@ -59,7 +59,7 @@ class Examiner:
 
     def __init__(self, repo: Repo, settings: Settings, job: str, stop: threading.Event) -> None:
         self.repo, self.settings, self.job, self.stop = repo, settings, job, stop
-        self._key = objects.label(repr((settings.checks, settings.setup, settings.copy)))[-8:]
+        self._key = objects.fingerprint((settings.checks, settings.setup, settings.copy))
 
     def candidates(
         self, wanted: int, commits: Sequence[str], on_testing: Callable[[PastChange], None]
@@ -112,7 +112,7 @@ class Examiner:
     def _read_commit(
         self, commit: str, parents: Sequence[str], on_testing: Callable[[PastChange], None]
     ) -> PastChange:
-        message = git(self.repo.root, "log", "-1", "--no-show-signature", "--format=%B", commit)
+        message = objects.message_of(self.repo.root, commit)
         task = PastChange(commit=commit, subject=one_line(message))
         if not parents:
             return replace(task, passed_over="has no parent here")
@@ -120,7 +120,7 @@ class Examiner:
         task = replace(task, base=parents[0], request=request, subject=one_line(request or message))
         task = self._find_its_tests(task, on_testing)
         # Only what took a test run is cached. A failed set-up may work once a tool is installed.
-        if task.passed_over in ("", _NO_TEST_CHANGES_RESULT):
+        if task.passed_over in ("", _NO_TELLING_TEST):
             self.save(task)
         return task
 
@@ -171,7 +171,7 @@ class Examiner:
         except SizeupError as error:
             return replace(task, passed_over=f"its set-up fails: {one_line(error.cause)}")
         if not tests:
-            return replace(task, passed_over=_NO_TEST_CHANGES_RESULT)
+            return replace(task, passed_over=_NO_TELLING_TEST)
         # A check's command stands in only where no test has a name.
         named = tests.difference(str(step) for job in checks for step in job.steps)
         excused = tuple(sorted(whole_suite.failing | changed_tests.failing))

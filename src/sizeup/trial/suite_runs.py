@@ -62,15 +62,15 @@ def run(
     with scratch("tests", commit) as workspace:
         if jobs is None:
             every = job_choice.for_files(context, workspace, None).jobs
-            jobs = [job for job in every if _test_places(job, settings)]
+            jobs = [job for job in every if _test_step_numbers(job, settings)]
         runner = JobRunner(context, workspace, commit, os.devnull, stop, fresh_files=False)
         for job in jobs:
             with workspace.round_of_checks(stop):
                 result = runner.run(job, excuse=lambda *_: True)
             if result.missing_service:
                 raise SizeupError(result.missing_service)
-            for place in set(_test_places(job, settings)).intersection(result.steps):
-                step, command = result.steps[place], str(job.steps[place])
+            for number in set(_test_step_numbers(job, settings)).intersection(result.steps):
+                step, command = result.steps[number], str(job.steps[number])
                 passing.update(step.passes)
                 if not step.passed:
                     failing.update(step.failures or [command])
@@ -79,11 +79,11 @@ def run(
         return SuiteRun(frozenset(passing), frozenset(failing), tuple(jobs), workspace.copied)
 
 
-def _test_places(job: Job, settings: Settings) -> list[int]:
+def _test_step_numbers(job: Job, settings: Settings) -> list[int]:
     """Every check that the user has named counts as tests."""
     return [
-        place
-        for place, step in enumerate(job.steps)
+        number
+        for number, step in enumerate(job.steps)
         if step.role == "check"
         if settings.checks is not None or purposes.looks_like_tests(step.command)
     ]

@@ -13,7 +13,7 @@ from sizeup.workspace.commits import Committer
 from sizeup.workspace.files import users_files
 from sizeup.workspace.git import GitError, Repo, resolve
 from sizeup.workspace.landings import Landing
-from sizeup.workspace.start import Start, bulky, status
+from sizeup.workspace.start import Start, status, unfit_for_snapshot
 from sizeup.workspace.versions import Versions
 
 
@@ -47,7 +47,7 @@ class Application:
         self._repo, self._root = repo, repo.root
         now = status(repo)
         self._files = users_files(repo)
-        self._files.left_out.update(bulky(self._files) if now.pending else ())
+        self._files.left_out.update(unfit_for_snapshot(self._files) if now.pending else ())
         self.head, self.branch = now.head, now.branch
         self.present = self._files.tree()
         committed = self.head or objects.tree_of(self._root, None)
@@ -112,7 +112,7 @@ class Application:
                     replacing.move_branch(self._files, self.head, commit)
                 if untracked:  # They may have been part of the uncommitted edits.
                     flags = ("--force-remove", "-z", "--stdin")
-                    self._files.git("update-index", *flags, stdin=objects.listing(untracked))
+                    self._files.git("update-index", *flags, stdin=objects.join_z(untracked))
         except GitError as error:
             raise SizeupError(
                 f"Nothing was applied: {error.cause}\n", "Deal with that, then apply again."

@@ -18,7 +18,8 @@ from sizeup.environment import child_env
 from sizeup.errors import SizeupError
 from sizeup.text import duration, printable, tail
 from sizeup.workspace import objects
-from sizeup.workspace.files import Files, remove
+from sizeup.workspace.disk import remove
+from sizeup.workspace.files import Files
 from sizeup.workspace.git import Repo, git, resolve
 from sizeup.workspace.git_directory import hook_files
 from sizeup.workspace.git_settings import Config, read_config
@@ -121,7 +122,7 @@ class Committer:
             entries += own
             with files.scratch() as index:
                 files.git("read-tree", "--reset", commit, index=index)
-                files.enter(index, entries)
+                files.set_entries(index, entries)
                 tree = files.git("write-tree", index=index)
             if not parent or tree != objects.tree_of(root, parent):
                 parent = self.copy(commit, tree, parent)

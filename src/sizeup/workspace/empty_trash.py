@@ -5,7 +5,7 @@ import sys
 from contextlib import suppress
 
 from sizeup import locks
-from sizeup.workspace.files import remove
+from sizeup.workspace.disk import remove
 
 if __name__ == "__main__":
     trash = sys.argv[1]

@@ -10,25 +10,20 @@ import stat
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from itertools import islice
 
-from sizeup import process
-from sizeup.environment import data_dir
-from sizeup.workspace import artifacts, objects, run_refs
+from sizeup.workspace import artifacts, objects
+from sizeup.workspace.disk import (
+    has_exact_case,
+    has_no_link_above,
+    is_among,
+    is_file,
+    remove,
+    throw_away,
+)
 from sizeup.workspace.git import GitError, Repo
-from sizeup.workspace.objects import changed, entries, listing, plumb
+from sizeup.workspace.objects import changed, internal_git, join_z, split_z
 
 _MOST_PATHSPECS = 200
-_FEW_FILES = 100  # These are deleted faster than a process starts.
-
-
-def within(path: str, places: Collection[str]) -> bool:
-    """Whether `path` is one of `places`, or under one that ends in a slash."""
-    end = 0
-    while places and (end := path.find("/", end) + 1):
-        if path[:end] in places:
-            return True
-    return path in places
 
 
 def copy_index(source: str, target: str) -> None:
@@ -40,74 +35,8 @@ def copy_index(source: str, target: str) -> None:
         os.utime(target, ns=(status.st_atime_ns, status.st_mtime_ns))
 
 
-def is_file(path: str) -> bool:
-    """Whether there is something other than a real folder at `path`."""
-    return os.path.islink(path) or (os.path.exists(path) and not os.path.isdir(path))
-
-
 def _is_device(path: str) -> bool:
     return os.path.lexists(path) and stat.S_ISCHR(os.lstat(path).st_mode)
-
-
-def is_inside(path: str, root: str) -> bool:
-    """Whether `path` is in `root`, once links are followed."""
-    return f"{os.path.realpath(path)}/".startswith(f"{os.path.realpath(root)}/")
-
-
-def reaches(root: str, path: str) -> bool:
-    """Whether none of the folders from `root` down to `path` is a link."""
-    folder = os.path.dirname(f"{os.path.realpath(root)}/{path}")
-    return os.path.realpath(folder) == folder
-
-
-def is_spelled_so(root: str, path: str) -> bool:
-    """Whether the existing `path` has just this case, which some file systems ignore."""
-    for name in path.split("/"):
-        ignores_case = name != name.swapcase() and os.path.lexists(f"{root}/{name.swapcase()}")
-        if ignores_case and name.isascii() and name not in os.listdir(root):
-            return False
-        root = f"{root}/{name}"
-    return True
-
-
-def mark(file: str) -> str:
-    """The file's size and time, which change whenever it is written."""
-    with suppress(OSError):
-        status = os.lstat(file)
-        return f"{status.st_size} {status.st_mtime_ns}"
-    return "absent"
-
-
-def remove(path: str) -> None:
-    path = path.rstrip("/")
-    if os.path.islink(path) or not os.path.isdir(path):
-        with suppress(FileNotFoundError, NotADirectoryError):
-            os.unlink(path)
-        return
-    try:
-        shutil.rmtree(path)
-    except PermissionError:  # Go's module cache and some tests leave read-only folders.
-        os.chmod(path, 0o700)
-        for folder, folders, _ in os.walk(path):
-            for inner in (f"{folder}/{name}" for name in folders):
-                if not os.path.islink(inner):
-                    os.chmod(inner, 0o700)
-        shutil.rmtree(path)
-
-
-def throw_away(path: str) -> None:
-    """As `remove`, but a large folder is only moved, and another process deletes it.
-
-    Deleting an install or a database takes seconds on many disks, which no verdict should wait for.
-    """
-    path, trash = path.rstrip("/"), os.path.join(data_dir(), "trash")
-    names = (name for _, folders, files in os.walk(path) for name in (*folders, *files))
-    if not os.path.islink(path) and any(islice(names, _FEW_FILES, None)):
-        with suppress(OSError):  # The trash may be read-only, or on another disk.
-            os.makedirs(trash, mode=0o700, exist_ok=True)
-            os.rename(path, os.path.join(trash, os.urandom(8).hex()))
-            process.detach("sizeup.workspace.empty_trash", trash)
-    remove(path)
 
 
 @dataclass
@@ -128,39 +57,41 @@ class Files:
         index: str,
         left_out: Iterable[str] = (),
     ) -> None:
-        self.settings: list[str] = []  # git's options, for every call
-        self.env: Mapping[str, str] = {}  # and its variables
-        self._writers: list[None] = []
-        self._scan: _Scan | None = None  # None outside `remembering`
-        self.held_back: list[str] = []  # what the last `dirty` found, but kept out
-        self.others: list[str] = []  # all that it found untracked; a folder ends in a slash
         self.repo = repo
         self.path = path
         self.index = index
         self.left_out = set(left_out)  # untracked paths that are not the run's work
+        self.settings: list[str] = []  # options for every call of git
+        self.env: Mapping[str, str] = {}  # variables for every call of git
+        # These two are filled in by `dirty`. A folder ends in a slash.
+        self.held_back: list[str] = []  # changed files that no commit may hold, such as secrets
+        self.all_untracked: list[str] = []  # every untracked path
+        self._writers: list[None] = []  # an item for each open `writing`, in any thread
+        self._scan: _Scan | None = None  # None outside `remembering`
 
     def git(
         self, *args: str, index: str | None = None, stdin: str = "", env: Mapping[str, str] = {}
     ) -> str:
         place = (f"--git-dir={self.repo.git_dir}", f"--work-tree={self.path}")
         env = {**self.env, **env, "GIT_INDEX_FILE": index or self.index}
-        return plumb(self.path, *self.settings, *place, *args, stdin=stdin, env=env)
+        return internal_git(self.path, *self.settings, *place, *args, stdin=stdin, env=env)
 
     def untracked(self, *options: str) -> list[str]:
-        return entries(self.git("ls-files", "-z", "--others", *options))
+        return split_z(self.git("ls-files", "-z", "--others", *options))
 
     @contextmanager
     def writing(self) -> Iterator[None]:
+        """Wraps whatever may change the files, so that no earlier scan is trusted."""
         self._writers.append(None)
         try:
             yield
         finally:
-            self.forget()
+            self.forget_scan()
             self._writers.pop()
 
     @contextmanager
     def remembering(self) -> Iterator[None]:
-        """Meanwhile the files are scanned again only after `writing` or `forget`."""
+        """Meanwhile the files are scanned again only after `writing` or `forget_scan`."""
         was_remembering, self._scan = self._scan is not None, self._scan or _Scan()
         try:
             yield
@@ -168,7 +99,7 @@ class Files:
             if not was_remembering:
                 self._scan = None
 
-    def forget(self) -> None:
+    def forget_scan(self) -> None:
         if self._scan:
             self._scan = _Scan()
 
@@ -194,17 +125,17 @@ class Files:
         return list(scan.dirty)
 
     def _find_dirty(self) -> list[str]:
-        rows = entries(self.git("ls-files", "-z", "-t", "--modified", "--others", "--directory"))
+        rows = split_z(self.git("ls-files", "-z", "-t", "--modified", "--others", "--directory"))
         paths, new = [row[2:] for row in rows if row[0] != "?"], []
         # An agent's sandbox hides a file by mounting /dev/null over it, which is no edit.
         paths = [path for path in paths if not _is_device(f"{self.path}/{path}")]
-        self.others = [row[2:] for row in rows if row[0] == "?"]
-        places = [path for path in self.others if not within(path, self.left_out)]
+        self.all_untracked = [row[2:] for row in rows if row[0] == "?"]
+        places = [path for path in self.all_untracked if not is_among(path, self.left_out)]
         places += [path for path in paths if os.path.isdir(f"{self.path}/{path}")]
         skip = ("--exclude-standard", *artifacts.excluding(artifacts.patterns(self.path)))
         only = [f":(literal){path}" for path in places] if len(places) <= _MOST_PATHSPECS else []
         for path in self.untracked(*skip, "--", *only) if places else ():
-            if within(path, self.left_out):
+            if is_among(path, self.left_out):
                 continue
             if path.endswith("/"):  # Project generators run `git init` in what they make.
                 inner = Files(self.repo, f"{self.path}/{path}", f"{self.index}.none")
@@ -216,11 +147,11 @@ class Files:
 
     def staged(self, index: str, commit: str) -> list[str]:
         """The paths in which `index` differs from `commit`."""
-        return entries(self.git("diff-index", "--cached", "--name-only", "-z", commit, index=index))
+        return split_z(self.git("diff-index", "--cached", "--name-only", "-z", commit, index=index))
 
-    def enter(self, index: str, rows: Collection[str]) -> None:
+    def set_entries(self, index: str, rows: Collection[str]) -> None:
         """Sets entries of `index`, whatever the files hold."""
-        self.git("update-index", "-z", "--index-info", index=index, stdin=listing(rows))
+        self.git("update-index", "-z", "--index-info", index=index, stdin=join_z(rows))
 
     @contextmanager
     def scratch(self) -> Iterator[str]:
@@ -239,8 +170,8 @@ class Files:
             flags = ("--add", "--remove", "--replace", "-z", "--stdin")
             # git will not look behind a link that has taken a folder's place.
             links = {f"{path}/" for path in paths if self._is_link(path)}
-            reachable = [path for path in paths if not within(path, links)]
-            self.git("update-index", *flags, index=index, stdin=listing(reachable))
+            reachable = [path for path in paths if not is_among(path, links)]
+            self.git("update-index", *flags, index=index, stdin=join_z(reachable))
         return self.git("write-tree", index=index)
 
     def tree(self, dirty: Collection[str] | None = None) -> str:
@@ -264,10 +195,10 @@ class Files:
             if not (since and self._move_index(index, since, commit, check_out)):
                 flags = ("--reset", "-u") if check_out else ("--reset",)
                 self.git("read-tree", *flags, commit, index=index)
-            self.adopt(index)
+            self.replace_index(index)
 
     def _move_index(self, index: str, old: str, new: str, check_out: bool) -> bool:
-        """Does what `git read-tree` would, without reading every tree. False if it cannot."""
+        """Does what `git read-tree` would, but only for what differs. False if it cannot."""
         try:
             changes = objects.differences(self.repo.root, old, new)
         except GitError:  # `old` has been pruned.
@@ -277,27 +208,27 @@ class Files:
             or any(c.is_submodule or c.path.endswith(".gitattributes") for c in changes)
         ):
             return False
-        self.enter(index, [change.new_entry for change in changes])
+        self.set_entries(index, [change.new_entry for change in changes])
         if check_out:
             for change in changes:
-                if not int(change.new_mode):
-                    self.take_out(change.path)
-            coming = listing([change.path for change in changes if int(change.new_mode)])
+                if change.is_deletion:
+                    self.delete(change.path)
+            coming = join_z([change.path for change in changes if not change.is_deletion])
             self.git("checkout-index", "-f", "-u", "-z", "--stdin", index=index, stdin=coming)
         return True
 
-    def take_out(self, path: str) -> None:
+    def delete(self, path: str) -> None:
         """Removes `path`, and the folders that held nothing else. No link is followed."""
-        self.forget()
-        if reaches(self.path, path := path.rstrip("/")):
+        self.forget_scan()
+        if has_no_link_above(self.path, path := path.rstrip("/")):
             throw_away(f"{self.path}/{path}")
             with suppress(OSError):
                 while path := os.path.dirname(path):
                     os.rmdir(f"{self.path}/{path}")
 
-    def adopt(self, index: str) -> None:
+    def replace_index(self, index: str) -> None:
         """Puts a copy of `index` in place at once, so that a reader never sees half of it."""
-        self.forget()
+        self.forget_scan()
         copy_index(index, f"{self.index}.new")
         os.replace(f"{self.index}.new", self.index)
 
@@ -325,7 +256,7 @@ class Files:
 
     def _is_alias(self, path: str, others: set[str]) -> bool:
         """Whether `path` only seems to exist, as one of `others` in another case."""
-        return not is_spelled_so(self.path, path) and path.casefold() in map(str.casefold, others)
+        return not has_exact_case(self.path, path) and path.casefold() in map(str.casefold, others)
 
     def _is_link(self, path: str) -> bool:
         return os.path.islink(f"{self.path}/{path}")
@@ -334,75 +265,6 @@ class Files:
         return is_file(f"{self.path}/{path}")
 
 
-class Work:
-    """A run's files on top of its last commit, and the ref that keeps them, if `lasting`."""
-
-    def __init__(
-        self,
-        files: Files,
-        head: str,
-        run_id: str,
-        lane: str | None,
-        saved: str | None,
-        *,
-        lasting: bool = True,
-    ) -> None:
-        self.files = files  # whose index holds `head`
-        self.head = head
-        self.ref = run_refs.work_ref(run_id, lane)
-        self.saved = saved  # what `ref` points to
-        self._run_id = run_id
-        self.lasting = lasting
-        self.last_dirty: list[str] = []  # the paths in which the last snapshot differs from `head`
-        self._snapshots: dict[tuple[str, str], str] = {}
-
-    def snapshot(self) -> str:
-        """A commit of the present files, kept under the ref: `head` itself if they match it."""
-        commit = self.head
-        self.last_dirty = self.files.dirty()
-        if self.last_dirty:
-            commit = self.commit_of(self.files.tree(self.last_dirty))
-        self.keep(commit)
-        return commit
-
-    def commit_of(self, tree: str) -> str:
-        key = (self.head, tree)
-        if key not in self._snapshots:
-            self._snapshots[key] = objects.internal_commit(
-                self.files.repo.root, tree, self.head, "Unfinished work"
-            )
-        return self._snapshots[key]
-
-    def keep(self, commit: str) -> None:
-        if commit != (self.saved or self.head):
-            self._move({}, commit, commit)
-
-    def advance(self, commit: str, moves: Mapping[str, str | None], saved: str | None) -> None:
-        """Makes `commit` the head, and `moves` with it.
-
-        After a rewrite, the ref stays at `saved`: a kill may leave the old head on record.
-        """
-        self._move(moves, saved or commit, commit)
-        self.files.track(commit, since=self.head)
-        self.head = commit
-
-    def _move(self, moves: Mapping[str, str | None], saved: str, kept: str) -> None:
-        if self.lasting:
-            keeping = run_refs.keeping(self._run_id, kept)
-            objects.move_refs(self.files.repo.root, {**moves, **keeping, self.ref: saved})
-        self.saved = saved
-
-
 def users_files(repo: Repo, left_out: Iterable[str] = ()) -> Files:
     """The user's checkout against their own index, which is only ever read and copied."""
     return Files(repo, repo.root, os.path.join(repo.git_dir, "index"), left_out)
-
-
-def unshare(folder: str) -> None:
-    """Gives each hard-linked file under `folder` contents of its own."""
-    for parent, _, names in os.walk(folder):
-        for path in (f"{parent}/{name}" for name in names):
-            with suppress(FileNotFoundError):
-                facts = os.lstat(path)
-                if facts.st_nlink > 1 and stat.S_ISREG(facts.st_mode):
-                    os.replace(shutil.copy2(path, f"{path}.{os.urandom(6).hex()}"), path)

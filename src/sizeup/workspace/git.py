@@ -15,8 +15,11 @@ STATUS = (
     "status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames",
     "--ignore-submodules=dirty",
 )  # fmt: skip
-_PATH_FIELD = {"1": 8, "u": 10, "?": 1, "!": 1}  # changed, in conflict, untracked, ignored
-_IGNORED_BY_PYTHON = (13, 25)  # SIGPIPE and SIGXFSZ, on Linux and macOS alike
+# Which field of a status line is the path: changed, in conflict, untracked and ignored.
+_PATH_FIELD = {"1": 8, "u": 10, "?": 1, "!": 1}
+# The `signal` module is slow to load, and these numbers are the same on Linux and macOS.
+_SIGTERM = 15
+_IGNORED_BY_PYTHON = (13, 25)  # SIGPIPE and SIGXFSZ
 
 
 class GitError(SizeupError):
@@ -46,17 +49,18 @@ def discover(path: "str | os.PathLike[str]" = ".") -> Repo:
         raise UsageError(f"{folder} is not a directory.", "Name your project's folder with -C.")
     flags = ("--path-format=absolute", "--show-toplevel", "--git-dir", "--git-common-dir")
     try:
-        return _ordinary(folder) or Repo(*git(folder, "rev-parse", *flags).split("\n"))
+        return _find_without_git(folder) or Repo(*git(folder, "rev-parse", *flags).split("\n"))
     except GitError as error:
-        none = "not a git repository" in error.cause
+        is_outside = "not a git repository" in error.cause
+        remedy = "Run `git init` there" if is_outside else "Correct that"
         raise UsageError(
             f"{folder} is not in a git checkout that can be used ({error.cause}).",
-            f"{'Run `git init` there' if none else 'Deal with that'}, or name a checkout with -C.",
+            f"{remedy}, or name a checkout with -C.",
         ) from error
 
 
 def discover_if_any(path: str) -> Repo | None:
-    """The same, for work that can also be done in a folder outside any repository."""
+    """As `discover`, but None for a folder outside any repository."""
     try:
         return discover(path)
     except UsageError:
@@ -65,7 +69,7 @@ def discover_if_any(path: str) -> Repo | None:
         return None
 
 
-def _ordinary(folder: str) -> Repo | None:
+def _find_without_git(folder: str) -> Repo | None:
     """The user's own plain checkout or linked worktree. Anything else is for git to judge."""
     root = os.path.realpath(folder)
     while not os.path.lexists(git_dir := os.path.join(root, ".git")):
@@ -84,8 +88,8 @@ def _ordinary(folder: str) -> Repo | None:
         owners = {os.stat(place).st_uid for place in places}
     except (OSError, ValueError):
         return None
-    moved = "worktree=" in config or "worktreeconfig" in config or "bare=false" not in config
-    return None if moved or owners != {os.geteuid()} else Repo(root, git_dir, common_dir)
+    is_unusual = "worktree=" in config or "worktreeconfig" in config or "bare=false" not in config
+    return None if is_unusual or owners != {os.geteuid()} else Repo(root, git_dir, common_dir)
 
 
 def read(path: str) -> str:
@@ -110,24 +114,24 @@ def git_stream(
 ) -> Iterator[bytes]:
     """What git prints, piece by piece. git is ended if the reader stops early."""
     quiet = {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", **(env or {})}
-    (its_in, feed), (out, its_out), (err, its_err) = os.pipe(), os.pipe(), os.pipe()
-    theirs, ours = (its_in, its_out, its_err), {feed, out, err}
-    pid, complaint = 0, b""
+    (git_in, stdin_pipe), (out, git_out), (err, git_err) = os.pipe(), os.pipe(), os.pipe()
+    gits_ends, open_ends = (git_in, git_out, git_err), {stdin_pipe, out, err}
+    pid, stderr = 0, b""
     try:
-        pid = _spawn(["git", "-C", cwd, *args], child_env(quiet), theirs)
-        for source, piece in _exchange(ours, feed, stdin):
+        pid = _spawn(["git", "-C", cwd, *args], child_env(quiet), gits_ends)
+        for source, piece in _exchange(open_ends, stdin_pipe, stdin):
             if source == out:
                 yield piece
             else:
-                complaint = (complaint + piece)[-65536:]
+                stderr = (stderr + piece)[-65536:]
     finally:
-        if pid and ours:
-            os.kill(pid, 15)
-        for end in ours:
+        if pid and open_ends:
+            os.kill(pid, _SIGTERM)
+        for end in open_ends:
             os.close(end)
         failed = pid and os.waitpid(pid, 0)[1]
     if failed:
-        raise GitError(complaint.decode(errors="replace").strip() or f"git {args[0]} failed")
+        raise GitError(stderr.decode(errors="replace").strip() or f"git {args[0]} failed")
 
 
 def _spawn(argv: list[str], env: Mapping[str, str], ends: tuple[int, ...]) -> int:
@@ -141,19 +145,19 @@ def _spawn(argv: list[str], env: Mapping[str, str], ends: tuple[int, ...]) -> in
             os.close(end)
 
 
-def _exchange(ends: set[int], feed: int, stdin: bytes) -> Iterator[tuple[int, bytes]]:
-    """Writes to `feed` and reads the other pipes, closing and removing each as it ends."""
+def _exchange(ends: set[int], stdin_pipe: int, stdin: bytes) -> Iterator[tuple[int, bytes]]:
+    """Writes to `stdin_pipe` and reads the other pipes, closing and removing each as it ends."""
     import select
 
     poll, unsent = select.poll(), memoryview(stdin)
-    os.set_blocking(feed, False)
+    os.set_blocking(stdin_pipe, False)
     for end in ends:
-        poll.register(end, select.POLLOUT if end == feed else select.POLLIN)
+        poll.register(end, select.POLLOUT if end == stdin_pipe else select.POLLIN)
     while ends:
         for end, _ in poll.poll():
-            if end == feed:
+            if end == stdin_pipe:
                 try:
-                    unsent = unsent[os.write(feed, unsent) :]
+                    unsent = unsent[os.write(stdin_pipe, unsent) :]
                 except BrokenPipeError:
                     unsent = unsent[:0]
                 if unsent:
@@ -166,8 +170,8 @@ def _exchange(ends: set[int], feed: int, stdin: bytes) -> Iterator[tuple[int, by
             os.close(end)
 
 
-def inert(*blanked: str) -> dict[str, str]:
-    """Variables under which git fetches nothing, starts no monitor and sees `blanked` as empty."""
+def without_side_effects(*blanked: str) -> dict[str, str]:
+    """Variables under which git fetches nothing, starts no monitor and ignores these settings."""
     empty = as_variables(dict.fromkeys(("core.fsmonitor", *blanked), ""))
     return {**empty, "GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": ""}
 
@@ -180,14 +184,8 @@ def as_variables(settings: Mapping[str, str]) -> dict[str, str]:
     return env
 
 
-def git_config(repo: Repo) -> dict[str, str]:
-    """The last value of each of git's settings."""
-    rows = git(repo.root, "config", "--list", "-z").split("\0")[:-1]
-    return dict(row.partition("\n")[::2] for row in rows)
-
-
 def parse_status(report: str) -> tuple[str | None, str | None, list[tuple[str, str]]]:
-    """HEAD, its branch and each path after its kind of line, from `git status` with STATUS."""
+    """Reads the output of git with STATUS: HEAD, its branch, and (kind, path) for each file."""
     facts, paths = {}, []
     for line in report.split("\0")[:-1]:
         if line[0] == "#":

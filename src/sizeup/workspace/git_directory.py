@@ -13,7 +13,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from sizeup.workspace import artifacts, git_settings, lfs, objects
-from sizeup.workspace.files import Files, copy_index, remove, users_files
+from sizeup.workspace.disk import remove
+from sizeup.workspace.files import Files, copy_index, users_files
 from sizeup.workspace.git import Repo, discover, git
 from sizeup.workspace.git_settings import Config, read_config
 
@@ -189,7 +190,7 @@ def isolated_clone(repo: Repo, commit: str, folder: str) -> Repo:
     with open(f"{own}/config", "ab") as file:
         file.write(os.fsencode(git_settings.as_text(settings)))
     objects.move_refs(folder, refs)
-    objects.plumb(folder, "read-tree", "--reset", "-u", commit, env=lfs.AS_POINTERS)
+    objects.internal_git(folder, "read-tree", "--reset", "-u", commit, env=lfs.AS_POINTERS)
     clone = discover(folder)
     files = users_files(clone._replace(stands_for=repo.checkout))
     lfs.fill_in(files, f"{store}/objects", files.index)

@@ -28,7 +28,7 @@ _FOR_STRANGERS = re.compile(
 
 def read_config(repo: Repo) -> Config:
     """Every setting that holds in `repo`, in order."""
-    rows = objects.entries(git(repo.root, "config", "--list", "-z"))
+    rows = objects.split_z(git(repo.root, "config", "--list", "-z"))
     return [(row.split("\n")[0], row.partition("\n")[2] if "\n" in row else "true") for row in rows]
 
 

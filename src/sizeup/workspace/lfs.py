@@ -7,8 +7,9 @@ So files are checked out as pointers, and then filled in from the user's own sto
 import os
 import re
 
-from sizeup.workspace.files import Files, reaches, remove
-from sizeup.workspace.objects import entries, listing
+from sizeup.workspace.disk import has_no_link_above, remove
+from sizeup.workspace.files import Files
+from sizeup.workspace.objects import join_z, split_z
 
 AS_POINTERS = {"GIT_LFS_SKIP_SMUDGE": "1"}
 # git's options under which a file that is not in the store stays a pointer.
@@ -25,7 +26,7 @@ def store_of(files: Files, config: dict[str, str]) -> str:
 
 def managed(files: Files, index: str) -> list[str]:
     """The paths in `index` that Git LFS keeps."""
-    return entries(files.git("ls-files", "-z", "--", ":(attr:filter=lfs)", index=index))
+    return split_z(files.git("ls-files", "-z", "--", ":(attr:filter=lfs)", index=index))
 
 
 def fill_in(files: Files, store: str, index: str) -> None:
@@ -33,7 +34,7 @@ def fill_in(files: Files, store: str, index: str) -> None:
     wanted = [
         path
         for path in (managed(files, index) if os.path.isdir(store) else ())
-        if reaches(files.path, path)
+        if has_no_link_above(files.path, path)
         and _is_stored(_pointer(f"{files.path}/{path}"), store)
         and not _pointer(f"{files.repo.checkout}/{path}")
     ]
@@ -42,7 +43,7 @@ def fill_in(files: Files, store: str, index: str) -> None:
     if wanted:
         command = ("checkout-index", "-f", "-u", "-z", "--stdin")
         env = dict.fromkeys(AS_POINTERS, "0")
-        files.git(*NO_DOWNLOAD, *command, index=index, stdin=listing(wanted), env=env)
+        files.git(*NO_DOWNLOAD, *command, index=index, stdin=join_z(wanted), env=env)
 
 
 def _pointer(file: str) -> re.Match[bytes] | None:

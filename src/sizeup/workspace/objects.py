@@ -16,7 +16,7 @@ _IDENTITY = {
     for field, value in (("NAME", NAME), ("EMAIL", EMAIL))
 }
 # Settings that would start the user's programs, or make a copy of the index unusable.
-_INERT = [
+_NO_SIDE_EFFECTS = [
     word
     for setting in (
         f"core.hooksPath={os.devnull}",
@@ -32,16 +32,21 @@ _INERT = [
 _STREAMING = ("-c", "core.bigFileThreshold=16m")
 
 
-def plumb(cwd: str, *args: str, stdin: str = "", env: Mapping[str, str] | None = None) -> str:
-    return git(cwd, *_INERT, *args, stdin=os.fsencode(stdin), env={**_IDENTITY, **(env or {})})
+def internal_git(
+    cwd: str, *args: str, stdin: str = "", env: Mapping[str, str] | None = None
+) -> str:
+    """Runs git as sizeup, with none of the user's hooks or monitors."""
+    return git(
+        cwd, *_NO_SIDE_EFFECTS, *args, stdin=os.fsencode(stdin), env={**_IDENTITY, **(env or {})}
+    )
 
 
-def entries(listing: str) -> list[str]:
+def split_z(output: str) -> list[str]:
     """The items of git's `-z` output."""
-    return listing.split("\0")[:-1]
+    return output.split("\0")[:-1]
 
 
-def listing(items: Collection[str]) -> str:
+def join_z(items: Collection[str]) -> str:
     """Items as git's `-z` input."""
     return "".join(f"{item}\0" for item in items)
 
@@ -51,10 +56,15 @@ def a_few(paths: Collection[str]) -> str:
     return some(sorted(paths), 5)
 
 
-def label(text: str) -> str:
+def fingerprint(value: object) -> str:
+    """Eight hex digits that change when `value` does."""
+    return f"{zlib.crc32(os.fsencode(str(value))):08x}"
+
+
+def safe_name(text: str) -> str:
     """A name that is safe in a ref or a path, and differs where `text` does."""
     word = re.sub(r"[^a-z0-9]+", "-", text.lower())[-40:].strip("-")
-    return word if word and word == text else f"{word or 'x'}-{zlib.crc32(os.fsencode(text)):08x}"
+    return word if word and word == text else f"{word or 'x'}-{fingerprint(text)}"
 
 
 def move_refs(cwd: str, targets: Mapping[str, str | None]) -> None:
@@ -64,7 +74,7 @@ def move_refs(cwd: str, targets: Mapping[str, str | None]) -> None:
         for ref, commit in targets.items()
     )
     flags = ("--no-deref", "--create-reflog", "-m", NAME, "--stdin")
-    plumb(cwd, "-c", "core.packedRefsTimeout=10000", "update-ref", *flags, stdin=orders)
+    internal_git(cwd, "-c", "core.packedRefsTimeout=10000", "update-ref", *flags, stdin=orders)
 
 
 def tree_of(cwd: str, commit: str | None) -> str:
@@ -73,15 +83,17 @@ def tree_of(cwd: str, commit: str | None) -> str:
 
 
 def internal_commit(cwd: str, tree: str, parent: str | None, message: str) -> str:
+    """A commit for sizeup's own use, such as a snapshot. It is never signed."""
     parents = ("-p", parent) if parent else ()
-    return plumb(cwd, "commit-tree", "--no-gpg-sign", *parents, "-m", message, tree)
+    return internal_git(cwd, "commit-tree", "--no-gpg-sign", *parents, "-m", message, tree)
 
 
 def changed(cwd: str, old: str, new: str, *options: str) -> list[str]:
+    """The paths that differ between two commits or trees."""
     if old == new:
         return []
     flags = ("-r", "-z", "--name-only", "--no-renames", "--ignore-submodules=none", *options)
-    return entries(git(cwd, "diff-tree", *flags, old, new, "--"))
+    return split_z(git(cwd, "diff-tree", *flags, old, new, "--"))
 
 
 class Change(NamedTuple):
@@ -98,6 +110,10 @@ class Change(NamedTuple):
         return "160000" in (self.old_mode, self.new_mode)
 
     @property
+    def is_deletion(self) -> bool:
+        return not int(self.new_mode)
+
+    @property
     def old_entry(self) -> str:
         return f"{self.old_mode} {self.old}\t{self.path}"
 
@@ -109,14 +125,25 @@ class Change(NamedTuple):
 
 def differences(cwd: str, old: str, new: str) -> list[Change]:
     flags = ("-r", "-z", "--no-renames", "--ignore-submodules=none")
-    rows = entries(git(cwd, "diff-tree", *flags, old, new, "--"))
+    rows = split_z(git(cwd, "diff-tree", *flags, old, new, "--"))
     pairs = zip(rows[::2], rows[1::2], strict=True)
     return [Change(path, *facts[1:].split()[:4]) for facts, path in pairs]
 
 
 def commits_between(cwd: str, base: str, tip: str) -> list[str]:
-    """Oldest first."""
+    """The commits after `base` up to `tip`, oldest first."""
     return git(cwd, "rev-list", "--reverse", "--first-parent", f"{base}..{tip}", "--").split()
+
+
+def message_of(cwd: str, commit: str, form: str = "%B") -> str:
+    return git(cwd, "log", "-1", "--no-show-signature", f"--format={form}", commit, "--")
+
+
+def branch_tips(cwd: str, prefix: str = "", *options: str) -> dict[str, str]:
+    """The commit of each branch under `prefix`. `options` are those of `git for-each-ref`."""
+    form = "--format=%(refname:lstrip=2) %(objectname)"
+    rows = git(cwd, "for-each-ref", form, *options, f"refs/heads/{prefix}").splitlines()
+    return dict(row.rsplit(" ", 1) for row in rows)
 
 
 def is_ancestor(cwd: str, older: str, newer: str) -> bool:
@@ -139,20 +166,20 @@ def merged(cwd: str, ours: str, theirs: str, base: str | None = None) -> str | N
 def merged_with_markers(
     cwd: str, ours: str, theirs: str, base: str | None = None
 ) -> tuple[str, list[str] | None]:
-    """The same tree with conflict markers, and the paths in conflict, or None if it is clean."""
+    """The merged tree, with any conflict markers, and the paths in conflict or else None."""
     if base:  # `merge-tree --merge-base` needs git 2.40.
         ours = internal_commit(cwd, f"{ours}^{{tree}}", base, "ours")
         theirs = internal_commit(cwd, f"{theirs}^{{tree}}", base, "theirs")
     flags = ("--write-tree", "--no-messages", "--name-only", "-z")
-    said, clean = b"", True
+    output, clean = b"", True
     try:
-        for piece in git_stream(cwd, *_INERT, "merge-tree", *flags, ours, theirs):
-            said += piece
+        for piece in git_stream(cwd, *_NO_SIDE_EFFECTS, "merge-tree", *flags, ours, theirs):
+            output += piece
     except GitError:
-        if not said:
+        if not output:
             raise
         clean = False
-    tree, *conflicted = entries(os.fsdecode(said))
+    tree, *conflicted = split_z(os.fsdecode(output))
     return tree, None if clean else conflicted
 
 
@@ -162,7 +189,7 @@ def diff(cwd: str, base: str, tip: str, *options: str) -> str:
 
 
 def patch(cwd: str, base: str, tip: str, *options: str) -> bytes:
-    """The same, byte for byte. The user's diff settings do not shape it."""
+    """The changes byte for byte, whatever the user's diff settings are."""
     flags = ("-r", "-p", "--find-renames", "--no-color", "--no-ext-diff", "--no-textconv", *options)
     return git_bytes(
         cwd, "-c", "core.quotePath=false", *_STREAMING, "diff-tree", *flags, base, tip, "--"
@@ -170,7 +197,7 @@ def patch(cwd: str, base: str, tip: str, *options: str) -> bytes:
 
 
 def files_of(cwd: str, tree: str) -> list[str]:
-    return sorted(entries(git(cwd, "ls-tree", "-r", "-z", "--name-only", "--full-tree", tree)))
+    return sorted(split_z(git(cwd, "ls-tree", "-r", "-z", "--name-only", "--full-tree", tree)))
 
 
 def sizes(cwd: str, names: Collection[str]) -> dict[str, int]:

@@ -13,7 +13,8 @@ import msgspec
 from sizeup import locks, record_files
 from sizeup.errors import SizeupError
 from sizeup.workspace import lfs, objects
-from sizeup.workspace.files import Files, is_file, is_spelled_so, mark, reaches, remove, users_files
+from sizeup.workspace.disk import has_exact_case, has_no_link_above, is_file, remove, size_and_time
+from sizeup.workspace.files import Files, users_files
 from sizeup.workspace.git import GitError, Repo, git_bytes, resolve
 
 _FILE_MODES = ("100644", "100755")
@@ -80,7 +81,7 @@ def keep_newly_ignored(files: Files, present: str, wanted: str) -> list[str]:
         return []
     try:
         flags = ("--no-index", "-z", "--stdin")
-        ignored = objects.entries(files.git("check-ignore", *flags, stdin=objects.listing(leaving)))
+        ignored = objects.split_z(files.git("check-ignore", *flags, stdin=objects.join_z(leaving)))
     except GitError:  # It exits with 1 if none is ignored.
         return []
     _install(files, old, ignored)
@@ -88,7 +89,7 @@ def keep_newly_ignored(files: Files, present: str, wanted: str) -> list[str]:
 
 
 def _journal_folder(files: Files) -> str:
-    return files.repo.state("applying", objects.label(files.path))
+    return files.repo.state("applying", objects.safe_name(files.path))
 
 
 def _draft(files: Files, present: str, changes: list[objects.Change], folder: str) -> None:
@@ -96,19 +97,21 @@ def _draft(files: Files, present: str, changes: list[objects.Change], folder: st
     old = [c for c in changes if int(c.old_mode) and _has_file(files.path, c.path)]
     with files.scratch() as index:
         files.git("read-tree", "--reset", present, index=index)
-        files.enter(index, [change.old_entry for change in old])  # This drops assume-unchanged.
+        files.set_entries(
+            index, [change.old_entry for change in old]
+        )  # This drops assume-unchanged.
         seen = files.stage(index, [change.path for change in old])
         if hidden := objects.changed(files.repo.root, present, seen):
             raise SizeupError(
                 f"Nothing was applied: {objects.a_few(hidden)} has edits that git does not see.",
                 "Undo `git update-index --assume-unchanged` and commit them, then apply again.",
             )
-        names = objects.listing([change.path for change in old if change.old_mode in _FILE_MODES])
-        asked = objects.entries(files.git("check-attr", "-z", "--stdin", "filter", stdin=names))
+        names = objects.join_z([change.path for change in old if change.old_mode in _FILE_MODES])
+        asked = objects.split_z(files.git("check-attr", "-z", "--stdin", "filter", stdin=names))
         pairs = zip(asked[::3], asked[2::3], strict=True)
         filtered = [path for path, value in pairs if value not in ("unspecified", "unset")]
         _check_out(files, index, filtered, f"{folder}/base")
-        files.enter(index, [change.new_entry for change in changes])
+        files.set_entries(index, [change.new_entry for change in changes])
         _check_out(files, index, [c.path for c in changes if int(c.new_mode)], f"{folder}/new")
     for path in filtered:
         _keep_stripped(files, path, folder)
@@ -124,7 +127,7 @@ def _check_out(files: Files, index: str, paths: list[str], folder: str) -> None:
     if paths:
         flags = ("-z", "--stdin", "--ignore-skip-worktree-bits", f"--prefix={folder}/")
         files.git(
-            *lfs.NO_DOWNLOAD, "checkout-index", *flags, index=index, stdin=objects.listing(paths)
+            *lfs.NO_DOWNLOAD, "checkout-index", *flags, index=index, stdin=objects.join_z(paths)
         )
 
 
@@ -145,11 +148,13 @@ def _keep_stripped(files: Files, path: str, folder: str) -> None:
 
 def _has_file(root: str, path: str) -> bool:
     """Whether there is a file or link at `path` that is not reached through a link."""
-    return is_file(f"{root}/{path}") and reaches(root, path) and is_spelled_so(root, path)
+    return (
+        is_file(f"{root}/{path}") and has_no_link_above(root, path) and has_exact_case(root, path)
+    )
 
 
 def _mark(root: str, path: str) -> str:
-    return mark(f"{root}/{path}") if _has_file(root, path) else "absent"
+    return size_and_time(f"{root}/{path}") if _has_file(root, path) else "absent"
 
 
 def _link(file: str, link: str) -> None:
@@ -165,7 +170,7 @@ def _install(files: Files, source: str, paths: list[str]) -> None:
     coming = {path for path in paths if _has_file(source, path)}
     for path in paths:
         if path not in coming and _has_file(files.path, path):
-            files.take_out(path)
+            files.delete(path)
     for path in sorted(coming):
         target = f"{files.path}/{path}"
         if not is_file(target):
@@ -192,15 +197,15 @@ def move_branch(files: Files, head: str | None, commit: str) -> None:
             changes = objects.differences(
                 files.path, head or objects.tree_of(files.path, None), commit
             )
-            files.enter(index, [change.new_entry for change in changes])
+            files.set_entries(index, [change.new_entry for change in changes])
             files.git(
                 "update-index", "-q", "--ignore-missing", "--unmerged", "--refresh", index=index
             )
             if resolve(files.path) != commit:
-                objects.plumb(
+                objects.internal_git(
                     files.path, "update-ref", "-m", "sizeup apply", "HEAD", commit, head or ""
                 )
-            files.adopt(index)
+            files.replace_index(index)
     finally:
         os.unlink(lock)
 

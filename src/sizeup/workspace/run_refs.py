@@ -30,7 +30,7 @@ def ref(run_id: str, name: str) -> str:
 
 
 def work_ref(run_id: str, lane: str | None) -> str:
-    return ref(run_id, "work" if lane is None else f"lanes/{objects.label(lane)}")
+    return ref(run_id, "work" if lane is None else f"lanes/{objects.safe_name(lane)}")
 
 
 def keeping(run_id: str, *commits: str) -> dict[str, str]:

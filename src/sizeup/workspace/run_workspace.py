@@ -11,7 +11,7 @@ from sizeup import process
 from sizeup.config.settings import Settings
 from sizeup.workspace import commits, objects, run_refs, sibling_links
 from sizeup.workspace.commits import CommitRefused, Committer, Hooks
-from sizeup.workspace.files import is_file
+from sizeup.workspace.disk import is_file
 from sizeup.workspace.git import Repo
 from sizeup.workspace.machine.agent_host import AgentHost
 from sizeup.workspace.machine.running_machine import Command, Machine
@@ -109,7 +109,7 @@ class Workspace:
 
     def files(self) -> list[str]:
         """The paths that a commit would hold now."""
-        tracked, dirty = objects.entries(self.git("ls-files", "-z")), self._work.files.dirty()
+        tracked, dirty = objects.split_z(self.git("ls-files", "-z")), self._work.files.dirty()
         gone = [path for path in dirty if not is_file(f"{self.path}/{path}")]
         return sorted({*tracked, *dirty}.difference(gone))
 
@@ -187,7 +187,7 @@ class Workspace:
             with self._machine.job(services):
                 yield
         finally:  # A server may have written after the last command.
-            self._work.files.forget()
+            self._work.files.forget_scan()
 
     def offer_services(self, services: Sequence[Service], env: Mapping[str, str] = {}) -> None:
         """Gives these servers, and the variables that lead to them, to all that is not a job."""
@@ -258,7 +258,7 @@ class Workspace:
         Installs, the user's copied files and caches stay.
         """
         with self._turn:
-            self.slot.strays(self._work.files.dirty())
+            self.slot.sweep(self._work.files.dirty())
 
     @property
     def copied(self) -> tuple[str, ...]:

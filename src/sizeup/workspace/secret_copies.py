@@ -10,7 +10,7 @@ from functools import cached_property
 from sizeup.workspace import artifacts
 from sizeup.workspace.files import Files
 from sizeup.workspace.git import GitError, git
-from sizeup.workspace.objects import entries
+from sizeup.workspace.objects import split_z
 
 _MAX_BYTES = 2**20  # that are read of any file
 _SETTING = re.compile(r"""(?:export\s+)?["']?(?P<name>[^\s=#"']+?)["']?\s*[=:]\s*(?P<value>.+)""")
@@ -74,7 +74,7 @@ class UsersSecrets:
         names = set(filter(artifacts.is_secret, os.listdir(self._checkout)))
         if names:
             listed = git(self._checkout, "--literal-pathspecs", "ls-files", "-z", "--", *names)
-            names.difference_update(entries(listed))
+            names.difference_update(split_z(listed))
         return names.union(self._copied)
 
     def _is_committed(self, text: str) -> bool:

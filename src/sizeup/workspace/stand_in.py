@@ -12,10 +12,11 @@ from sizeup import locks
 from sizeup.environment import data_dir
 from sizeup.errors import UsageError
 from sizeup.workspace import objects
-from sizeup.workspace.files import is_file, remove, users_files
+from sizeup.workspace.disk import is_file, remove
+from sizeup.workspace.files import users_files
 from sizeup.workspace.git import Repo, discover, resolve
 from sizeup.workspace.git_directory import isolated_clone
-from sizeup.workspace.start import bulky, files_to_copy, included_files
+from sizeup.workspace.start import files_to_copy, included_files, unfit_for_snapshot
 
 
 @contextmanager
@@ -29,7 +30,7 @@ def writable(repo: Repo, copy: Sequence[str]) -> Iterator[Repo]:
             f"{repo.common_dir} is read-only here, and has no commit to make a copy from.",
             "Make the first commit, or run this outside the sandbox.",
         )
-    folder = os.path.join(data_dir(), "stand-ins", objects.label(repo.root))
+    folder = os.path.join(data_dir(), "stand-ins", objects.safe_name(repo.root))
     root = os.path.join(folder, os.path.basename(repo.root))
     with locks.hold(f"{folder}.lock"):
         remove(folder)  # The last one was kept for its logs.
@@ -45,6 +46,6 @@ def writable(repo: Repo, copy: Sequence[str]) -> Iterator[Repo]:
 def _uncommitted(repo: Repo, head: str, copy: Sequence[str]) -> list[str]:
     """The paths in which a run's view of the checkout differs from `head`, parents first."""
     files = users_files(repo)
-    files.left_out.update(bulky(files))
+    files.left_out.update(unfit_for_snapshot(files))
     paths = {*files.dirty(), *files.staged(files.index, head), *files.held_back}
     return sorted(paths.union(files_to_copy(repo, copy), included_files(repo)))

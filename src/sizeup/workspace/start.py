@@ -29,7 +29,7 @@ _OPERATIONS = {
 class Start(msgspec.Struct, frozen=True):
     base: str  # HEAD, or a snapshot of the checkout on top of it
     head: str | None  # the user's HEAD; None in a repository with no commits
-    dirty: bool = False
+    dirty: bool = False  # `base` holds uncommitted work of the user's
     notes: tuple[str, ...] = ()
     left_out: tuple[str, ...] = ()  # untracked paths that the snapshot does not hold
 
@@ -42,7 +42,7 @@ class Status(msgspec.Struct, frozen=True):
 
 
 def operation_under_way(repo: Repo) -> str | None:
-    """The merge or the like that is half done. With reftable, some of its signs are no files."""
+    """The merge or the like that is half done. With reftable, MERGE_HEAD is a ref and no file."""
     has_reftable = os.path.isdir(f"{repo.common_dir}/reftable")
     for sign, name in _OPERATIONS.items():
         if os.path.exists(f"{repo.git_dir}/{sign}"):
@@ -59,7 +59,9 @@ def status(repo: Repo, *options: str) -> Status:
             f"The checkout is in the middle of a git {name}.",
             f"Finish it with `git {name} --continue` or drop it with `git {name} --abort`.",
         )
-    head, branch, paths = parse_status(objects.plumb(repo.root, *STATUS, "-unormal", *options))
+    head, branch, paths = parse_status(
+        objects.internal_git(repo.root, *STATUS, "-unormal", *options)
+    )
     if conflict := next((path for kind, path in paths if kind == "u"), None):
         raise UsageError(
             f"{conflict} has an unresolved conflict.", "Resolve it and `git add` the file."
@@ -68,11 +70,8 @@ def status(repo: Repo, *options: str) -> Status:
     return Status(head, branch, pending, frozenset(path for kind, path in paths if kind == "!"))
 
 
-def bulky(files: Files) -> list[str]:
-    """Untracked things that no snapshot should swallow: other repositories and huge files.
-
-    Unreadable files cannot be in one either.
-    """
+def unfit_for_snapshot(files: Files) -> list[str]:
+    """The untracked paths that are other repositories, huge files or unreadable ones."""
     skip = artifacts.excluding(artifacts.patterns(files.path))
     return [
         path
@@ -110,7 +109,7 @@ def agent_guards(repo: Repo) -> list[str]:
 
 
 def _untracked_files(repo: Repo, *options: str) -> list[str]:
-    found = objects.entries(git(repo.root, "ls-files", "-z", "--others", *options))
+    found = objects.split_z(git(repo.root, "ls-files", "-z", "--others", *options))
     return [path for path in found if not path.endswith("/")]
 
 
@@ -122,7 +121,7 @@ def starting_point(repo: Repo, run_id: str, copy: Sequence[str] = ()) -> Start:
         return Start(now.head, now.head)
     files = users_files(repo, files_to_copy(repo, copy))
     notes = []
-    if skipped := bulky(files):
+    if skipped := unfit_for_snapshot(files):
         files.left_out.update(skipped)
         notes.append(
             f"The run does not see {objects.a_few(skipped)}: untracked repositories, "

@@ -134,9 +134,11 @@ class Versions:
         if not conflicted:
             return tree if conflicted is not None else merged
         changes = objects.differences(self.root, tree, merged)
-        ours = objects.listing([one.old_entry for one in changes if one.path in conflicted])
+        ours = objects.join_z([one.old_entry for one in changes if one.path in conflicted])
         with tempfile.TemporaryDirectory() as folder:
-            in_index = partial(objects.plumb, self.root, env={"GIT_INDEX_FILE": f"{folder}/index"})
+            in_index = partial(
+                objects.internal_git, self.root, env={"GIT_INDEX_FILE": f"{folder}/index"}
+            )
             in_index("read-tree", merged)
             in_index("update-index", "-z", "--index-info", stdin=ours)
             return in_index("write-tree")

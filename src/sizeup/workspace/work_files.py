@@ -10,9 +10,16 @@ from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 
 from sizeup.workspace import artifacts, lfs, objects, staged
-from sizeup.workspace.files import Files, copy_index, is_file, is_spelled_so, mark, reaches, within
+from sizeup.workspace.disk import (
+    has_exact_case,
+    has_no_link_above,
+    is_among,
+    is_file,
+    size_and_time,
+)
+from sizeup.workspace.files import Files, copy_index
 from sizeup.workspace.git import GitError, Repo
-from sizeup.workspace.objects import entries, listing
+from sizeup.workspace.objects import join_z, split_z
 from sizeup.workspace.secret_copies import UsersSecrets
 
 
@@ -43,11 +50,11 @@ class WorkFiles(Files):
         if not self.is_being_written:
             self._follow_agents_index()
         paths = super().dirty()
-        untracked = set(self.others)
+        untracked = set(self.all_untracked)
         forced = [
             path
             for path in self._forced.difference(paths, self.copied)
-            if within(path, untracked) and self._has(path) and not self.holds_back_new(path)
+            if is_among(path, untracked) and self._has(path) and not self.holds_back_new(path)
         ]
         renamed = [path for pair in self._case_renames.items() for path in pair]
         return sorted({*paths, *forced, *renamed, *self._modes})
@@ -73,13 +80,13 @@ class WorkFiles(Files):
         return self.git("check-attr", "filter", "--", path).endswith(": lfs")
 
     def _has(self, path: str) -> bool:
-        return reaches(self.path, path) and is_file(f"{self.path}/{path}")
+        return has_no_link_above(self.path, path) and is_file(f"{self.path}/{path}")
 
     def _follow_agents_index(self) -> None:
         """Acts once on each thing that the agent has staged since the last look."""
         theirs, seen = self._agents_index, self._last_seen
         usable = os.path.isfile(theirs) and not os.path.islink(theirs) and os.path.exists(seen)
-        if not usable or mark(theirs) == mark(seen):
+        if not usable or size_and_time(theirs) == size_and_time(seen):
             return
         before = self._modes_in(seen)
         self.note_agents_index()
@@ -98,7 +105,7 @@ class WorkFiles(Files):
         self.still_tracked.difference_update(asked.added)
 
     def _modes_in(self, index: str) -> dict[str, str]:
-        rows = (row.partition("\t") for row in entries(self.git("ls-files", "-sz", index=index)))
+        rows = (row.partition("\t") for row in split_z(self.git("ls-files", "-sz", index=index)))
         return {
             path: facts.partition(" ")[0]
             for facts, _, path in rows
@@ -114,8 +121,8 @@ class WorkFiles(Files):
         if present := [f"./{path}" for path in paths if self._has(path)]:
             with suppress(GitError):  # which is how it says that there are none
                 flags = ("--no-index", "-z", "--stdin")
-                found = self.git("check-ignore", *flags, stdin=listing(present))
-                return [path.removeprefix("./") for path in entries(found)]
+                found = self.git("check-ignore", *flags, stdin=join_z(present))
+                return [path.removeprefix("./") for path in split_z(found)]
         return []
 
     def _respell(self, renames: dict[str, str]) -> None:
@@ -126,7 +133,7 @@ class WorkFiles(Files):
                 self._case_renames[old] = new
 
     def _has_both(self, one: str, other: str) -> bool:
-        return is_spelled_so(self.path, one) and is_spelled_so(self.path, other)
+        return has_exact_case(self.path, one) and has_exact_case(self.path, other)
 
     def _set_mode(self, path: str, mode: str) -> None:
         """The file gets the mode too, so that checks see it as it will be committed."""
@@ -145,7 +152,7 @@ class WorkFiles(Files):
         """
         tracked = self._modes_in(self.index).keys() & paths if paths else set()
         ignored = self._ignored(tracked)
-        modified = entries(self.git("ls-files", "-z", "--modified")) if tracked else []
+        modified = split_z(self.git("ls-files", "-z", "--modified")) if tracked else []
         self.still_tracked.update(tracked.difference(ignored, modified))
         self.set_aside(ignored)
 
@@ -153,7 +160,7 @@ class WorkFiles(Files):
         old_spellings = self._case_renames.keys() & paths
         if old_spellings:
             flags = ("--force-remove", "-z", "--stdin")
-            self.git("update-index", *flags, index=index, stdin=listing(old_spellings))
+            self.git("update-index", *flags, index=index, stdin=join_z(old_spellings))
         tree = super().stage(index, [path for path in paths if path not in old_spellings])
         with_modes = [path for path in self._modes.keys() & paths if self._has(path)]
         for path in with_modes:

@@ -12,10 +12,11 @@ from sizeup import record_files
 from sizeup.workspace import artifacts, objects, pool, run_refs
 from sizeup.workspace.agent_history import other_history
 from sizeup.workspace.commits import Committer, Hooks
-from sizeup.workspace.files import Work, is_inside, mark, remove
+from sizeup.workspace.disk import is_inside, remove, size_and_time
 from sizeup.workspace.git import Repo
 from sizeup.workspace.git_directory import BORROWED_REFS, GitDirectory
 from sizeup.workspace.git_settings import read_config
+from sizeup.workspace.saved_work import SavedWork
 from sizeup.workspace.start import Start, agent_guards, files_to_copy, included_files
 
 _NAMED_IN_A_BUILD = 3  # files, at most
@@ -45,7 +46,7 @@ class Worktree:
         self.config = read_config(repo)
         self._start = start
         self._scratch = scratch
-        self._copy_marks: dict[str, str] = {}  # of the copied files, as they were made
+        self._copies_as_made: dict[str, str] = {}  # of the copied files, as they were made
         self._brought = f"{run_refs.folder(repo, run_id)}/brought.json"
         if scratch:
             lane = f"{lane}-{os.urandom(4).hex()}"
@@ -59,7 +60,7 @@ class Worktree:
         if not scratch:
             branch.keep(start.base, head)
         saved = branch.refs.get(run_refs.work_ref(run_id, lane))
-        self.work = Work(slot.files, head, run_id, lane, saved, lasting=not scratch)
+        self.work = SavedWork(slot.files, head, run_id, lane, saved, lasting=not scratch)
         ours = ("refs/sizeup/", f"refs/heads/{run_refs.branch('')}")
         refs = {name: commit for name, commit in branch.refs.items() if not name.startswith(ours)}
         refs.pop("refs/heads/sizeup", None)
@@ -92,8 +93,8 @@ class Worktree:
             wanted += (record_files.load(self._brought, Brought) or Brought()).paths
         tracked = self.slot.tracked() if wanted or slot.record.copied else set()
         for path in set(slot.record.copied).difference(wanted, tracked):
-            slot.files.take_out(path)
-        self._copy_marks.clear()
+            slot.files.delete(path)
+        self._copies_as_made.clear()
         self._copy([path for path in dict.fromkeys(wanted) if path not in tracked], ())
 
     def bring(self, patterns: Sequence[str]) -> list[str]:
@@ -105,18 +106,18 @@ class Worktree:
             os.makedirs(os.path.dirname(self._brought), exist_ok=True)
             record_files.save(self._brought, Brought((*earlier.paths, *new)))
             self._renew_git_directory(self.work.files.index)
-        return [path for path in new if path in self._copy_marks]
+        return [path for path in new if path in self._copies_as_made]
 
     def _copy(self, paths: Sequence[str], others: Collection[str]) -> None:
         slot, root, outside = self.slot, self.repo.root, []
-        slot.note(copied=(*others, *paths))
+        slot.update_record(copied=(*others, *paths))
         for path in paths:
             source, target = f"{root}/{path}", f"{slot.path}/{path}"
             if not is_inside(source, root) or not is_inside(os.path.dirname(target), slot.path):
                 outside.append(path)
                 continue
             with suppress(FileNotFoundError, PermissionError):
-                if mark(source) != mark(target):
+                if size_and_time(source) != size_and_time(target):
                     remove(target)
                     os.makedirs(os.path.dirname(target), exist_ok=True)
                     # An absolute link would let the agent write to the user's own file.
@@ -124,7 +125,7 @@ class Worktree:
                     shutil.copy2(
                         source, target, follow_symlinks=absolute and os.path.isfile(source)
                     )
-                self._copy_marks[path] = mark(target)
+                self._copies_as_made[path] = size_and_time(target)
         if outside:
             self._note(
                 f"Not copied, since a link leads out of the repository: {objects.a_few(outside)}."
@@ -141,7 +142,7 @@ class Worktree:
             files.track(pin, check_out=True)
             for name in files.untracked("--exclude-standard"):
                 remove(f"{files.path}/{name}")
-            folder = f"{self.slot.git_folder}/submodule-{objects.label(path)}"
+            folder = f"{self.slot.git_folder}/submodule-{objects.safe_name(path)}"
             own = GitDirectory(folder, files, read_config(files.repo), {})
             # A stranger's sandbox, and a trial's, hide the objects that it would borrow.
             for_stranger = self.slot.record.confined
@@ -160,9 +161,9 @@ class Worktree:
 
     @contextmanager
     def rewriting(self) -> Iterator[None]:
-        self.slot.note(state="moving")
+        self.slot.update_record(state="moving")
         yield
-        self.slot.note(state="moving" if self._scratch else "open")
+        self.slot.update_record(state="moving" if self._scratch else "open")
 
     @contextmanager
     def showing(self, commit: str) -> Iterator[None]:
@@ -199,7 +200,7 @@ class Worktree:
 
     def _advance(self, commit: str, saved: str | None) -> None:
         self.work.advance(commit, self._branch.at(commit) if self.branch else {}, saved)
-        self.slot.note(head=commit)
+        self.slot.update_record(head=commit)
         self._renew_git_directory(self.work.files.index)
 
     def become(self, tree: str) -> None:
@@ -213,11 +214,13 @@ class Worktree:
     def _shelve_uncommittable(self, dirty: list[str]) -> list[str]:
         slot = self.slot
         altered = [
-            path for path, was in self._copy_marks.items() if mark(f"{slot.path}/{path}") != was
+            path
+            for path, was in self._copies_as_made.items()
+            if size_and_time(f"{slot.path}/{path}") != was
         ]
         edited = [path for path in altered if slot.was_written_by_agent(path)]
         with_secrets = slot.undo_held_back_edits()
-        strays = sorted([*slot.strays(dirty), *edited])
+        strays = sorted([*slot.sweep(dirty), *edited])
         builds = {path: artifacts.build_holding(slot.path, path) for path in strays}
         sizes = Counter(builds.values())
         dropped = slot.shelve(strays)
@@ -267,13 +270,13 @@ class Worktree:
         slot, work = self.slot, self.work
         if self._scratch:
             remove(slot.git_folder)
-            slot.note(state="closed", head="")
+            slot.update_record(state="closed", head="")
         elif self.files_are_whole():
             self._shelve_uncommittable(work.last_dirty)
             self._renew_git_directory(work.files.index)
             if work.saved not in (None, work.head):  # so that the next run need not save it again
                 work.files.track(str(work.saved), since=work.head)
-            slot.note(state="closed", head=work.saved or work.head)
+            slot.update_record(state="closed", head=work.saved or work.head)
 
     def _renew_git_directory(self, index: str, head: str | None = None) -> None:
         """Gives the workspace a new git directory, on the run's branch at its last commit."""

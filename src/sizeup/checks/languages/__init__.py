@@ -140,11 +140,6 @@ def tool_installed_by(command: str) -> str | None:
     return next((match[1] for match in matches if match), None)
 
 
-def may_download(command: str) -> bool:
-    """Whether a step names a program that installs packages, or fetches those that it lacks."""
-    return any(_names_an_installer(command, language) for language in LANGUAGES.values())
-
-
 def needs_any_host(command: str) -> bool:
     """Whether a step names a program whose downloads the sandbox cannot tell from other traffic."""
     patterns = "|".join(filter(None, (one.unlisted_downloaders for one in LANGUAGES.values())))

@@ -22,7 +22,7 @@ from sizeup.checks.languages.language import Site
 from sizeup.checks.manifests import Tree, holds, upwards
 from sizeup.checks.steps import CiStep
 from sizeup.workspace.artifacts import virtual_environment
-from sizeup.workspace.files import mark, reaches, remove
+from sizeup.workspace.disk import has_no_link_above, remove, size_and_time
 
 # Commands that install just what a lock file names.
 _SYNCS = re.compile(r"\buv(?: -\S+)* sync|\b(?:poetry|pdm|pipenv) (?:install|sync)")
@@ -100,11 +100,13 @@ def variables(site: Site) -> dict[str, str]:
 
 def draws_on(site: Site) -> dict[str, str]:
     interpreter = _base_interpreter(site)
-    found = {interpreter: mark(os.path.realpath(interpreter))}
+    found = {interpreter: size_and_time(os.path.realpath(interpreter))}
     if not _starts_empty(site):
         users = _users_environment(site)
         folders = _package_folders(users) if users else []
-        found[f"packages of {users} for {_project_folder(site)}"] = " ".join(map(mark, folders))
+        found[f"packages of {users} for {_project_folder(site)}"] = " ".join(
+            map(size_and_time, folders)
+        )
     return found
 
 
@@ -375,6 +377,6 @@ def _write_script(site: Site, name: str, module: str, function: str) -> None:
 
 def _link(site: Site, folder: str, name: str) -> None:
     path = os.path.join(folder, name)
-    if reaches(site.tree.root, path) and os.path.isdir(f"{site.tree.root}/{folder}"):
+    if has_no_link_above(site.tree.root, path) and os.path.isdir(f"{site.tree.root}/{folder}"):
         remove(f"{site.tree.root}/{path}")
         os.symlink(site.home, f"{site.tree.root}/{path}")

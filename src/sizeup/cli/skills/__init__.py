@@ -127,7 +127,7 @@ def _search(library: Library, args: Namespace) -> None:
         terminal.table(
             [
                 [
-                    (f"{score:.2f}", "green" if score >= library.fitting else "dim"),
+                    (f"{score:.2f}", "green" if score >= library.score_beyond_chance else "dim"),
                     (skill.name, "bold"),
                     one_line(skill.description, 60),
                 ]

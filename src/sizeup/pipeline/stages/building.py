@@ -14,8 +14,8 @@ from sizeup.workspace.commits import CommitRefused
 from sizeup.workspace.run_workspace import Workspace
 
 
-def advance(run: Run) -> Result:
-    """Lands one built step, or else builds the next wave."""
+def build(run: Run) -> Result:
+    """Commits one built step, or else builds the next wave: the steps that can go at once."""
     state = run.state
     if state.account.answer:
         return Outcome.ANSWERED
@@ -24,7 +24,7 @@ def advance(run: Run) -> Result:
     wave = [step for step in state.plan.steps if step.status == "waiting" and step.lane_base]
     stopped = state.account.gave_up and any(step.status == "failed" for step in state.plan.steps)
     if (built := _built(run)) and (asking or stopped or not wave):
-        _land(run, built[0])
+        _merge_and_commit(run, built[0])
         return Outcome.AGAIN
     if stopped:
         return Outcome.GAVE_UP
@@ -34,7 +34,7 @@ def advance(run: Run) -> Result:
             step.question = ""
         return Question(question)
     if not wave:
-        wave = plans.next_wave(state.plan.steps, _width(run))
+        wave = plans.next_wave(state.plan.steps, _most_at_once(run))
         if len(wave) > 1:
             for step in wave:
                 step.lane_base = state.work.snapshot
@@ -45,15 +45,14 @@ def advance(run: Run) -> Result:
     if wave[0].lane_base:
         _build_in_lanes(run, wave)
     else:
-        _build(run, wave[0], run.workspace, peers=1)
+        _build_step(run, wave[0], run.workspace, peers=1)
     return Outcome.AGAIN
 
 
-def _width(run: Run) -> int:
+def _most_at_once(run: Run) -> int:
     state = run.state
-    if choose.abilities(run.settings, "build").can_resume and not plans.repays_forks(
-        state.plan.steps
-    ):
+    can_resume = choose.abilities(run.settings, "build").can_resume
+    if can_resume and not plans.is_worth_forking(state.plan.steps):
         return 1
     score = complexity(run)
     if state.escalation or not run.skills or run.skills.selected_by != "model":
@@ -67,24 +66,24 @@ def _built(run: Run) -> list[PlanStep]:
 
 
 def _build_in_lanes(run: Run, wave: list[PlanStep]) -> None:
-    def build(step: PlanStep) -> None:
+    def build_in_lane(step: PlanStep) -> None:
         assert step.lane_base
         with run.lane(f"step-{run.state.plan.steps.index(step) + 1}", step.lane_base) as lane:
             try:
                 run.prepare(lane)
-                _build(run, step, lane, peers=len(wave))
+                _build_step(run, step, lane, peers=len(wave))
             finally:
                 step.saved_ref = lane.close()
 
     try:
-        run.side_by_side(build, wave)
+        run.side_by_side(build_in_lane, wave)
     except SizeupError:
         for step in _built(run):
-            _land(run, step)
+            _merge_and_commit(run, step)
         raise
 
 
-def _build(run: Run, step: PlanStep, workspace: Workspace, peers: int) -> None:
+def _build_step(run: Run, step: PlanStep, workspace: Workspace, peers: int) -> None:
     state = run.state
     thread = state.builder
     if step.lane_base:
@@ -116,7 +115,7 @@ def _build(run: Run, step: PlanStep, workspace: Workspace, peers: int) -> None:
         editing.note_status(run, reply)
         state.account.unreadable |= unreadable
         if work == state.work.snapshot and editing.answers_a_question(run, reply):
-            pass
+            pass  # The run ends with that answer.
         elif reply.status == "checkpoint":
             step.question = reply.summary or "The agent needs you, and did not say why."
         elif reply.status in ("failed", "escalate"):
@@ -127,18 +126,18 @@ def _build(run: Run, step: PlanStep, workspace: Workspace, peers: int) -> None:
         run.save()
 
 
-def _land(run: Run, step: PlanStep) -> None:
+def _merge_and_commit(run: Run, step: PlanStep) -> None:
     state = run.state
     assert step.work
     if step.lane_base and not run.workspace.merge(step.lane_base, step.work):
         run.note(f"Step {step.id} conflicted with another, and was redone on the merged result.")
         step.status, step.alone, step.lane_base, step.work = "waiting", True, None, None
         return
-    run.keep()
+    run.save_work()
     try:
         committing.commit(run, step.message, step.objective, step.summary)
     except CommitRefused as refusal:
-        if not committing.objects_to_files(refusal, state.work.files):
+        if not committing.names_a_changed_file(refusal, state.work.files):
             raise
         state.work.message = step.message
         run.note(f"A commit hook objects to step {step.id}, so that waits for a later commit.")

@@ -68,9 +68,9 @@ def hand_edit(run: Run) -> Result:
         try:
             run.controls.edit_by_hand(run)
         finally:
-            run.budget.excuse(time.monotonic() - began)
-    run.keep()
-    before = state.work.carried or state.own_base
+            run.budget.discount(time.monotonic() - began)
+    run.save_work()
+    before = state.before_own_edits
     if not (edited := objects.changed(run.repo.root, before, state.work.snapshot)):
         return Outcome.NO_CHANGE
     state.work.hand_edits, named = state.work.snapshot, some(edited, 3)
@@ -96,7 +96,7 @@ def asks_only_for_message(state: State) -> bool:
 
 
 def reword(run: Run) -> Result:
-    """Makes the last commit again with another message, past the user's hooks."""
+    """Makes the last commit again with another message, which the user's hooks must accept."""
     state = run.state
     assert state.parent
     earlier = Folder(run.repo, state.parent.id).load()

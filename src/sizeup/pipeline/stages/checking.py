@@ -34,7 +34,7 @@ def briefing(run: Run) -> Briefing:
 
 
 def sections(run: Run) -> list[Section]:
-    """The builder's account of the checks, and of what already fails."""
+    """The parts of the builder's prompt that name the checks, and what already fails."""
     told = briefing(run)
     pending = [wording("old-failures", path=told.failures_file)] if told.failures_file else []
     return [
@@ -56,7 +56,7 @@ def check(run: Run) -> Result:
             run.checks_context(), run.workspace, record.memory, run.second_workspace
         )
         record.checks, state.work.conflicts = list(record.checked.verdicts), ()
-        run.keep(record.checked.work)
+        run.save_work(record.checked.work)
         run.note(*record.checked.notes)
     record.snapshot = state.work.snapshot
     if record.failing:
@@ -96,7 +96,7 @@ def recipe(run: Run) -> Result:
 
 
 def prove(run: Run) -> Result:
-    """Takes up what the checks showed, now that the work which they saw is committed."""
+    """Accepts the checks' proof, now that the work which they saw is committed."""
     record = run.state.verification
     assert record.checked
     record.proof = record.checked.proof
@@ -112,7 +112,7 @@ def _ask_for_recipe(run: Run, prompt: str) -> Recipe:
             stage="recipe",
             thread=builder if builder.conversation else Thread(),
             sections=[Section(None, [prompt], "always")],
-            guided=False,
+            gets_guidance=False,
             shape=Recipe,
             workspace=workspace,
         )

@@ -12,9 +12,8 @@ from sizeup.pipeline.stages import editing
 from sizeup.pipeline.state import Commit
 from sizeup.sanitize import defused
 from sizeup.text import one_line
-from sizeup.workspace import commit_style
+from sizeup.workspace import commit_style, objects
 from sizeup.workspace.commits import CommitRefused, MessageRefused
-from sizeup.workspace.git import git
 
 MAX_REWORDINGS = 2
 
@@ -26,11 +25,11 @@ def deliver(run: Run) -> Result:
         with run.workspace.left_alone():
             if found := escalation.outgrown(run):
                 return found
-            run.keep()
+            run.save_work()
             commit_or_fold(run, state.work.message)
     except CommitRefused as refusal:
         repairable = state.verification.may_repair and not state.account.gave_up
-        if not (repairable and objects_to_files(refusal, state.work.files)):
+        if not (repairable and names_a_changed_file(refusal, state.work.files)):
             raise
         state.verification.checks.append(Verdict("the commit hooks", "failed", refusal.cause))
         return Outcome.REFUSED
@@ -77,7 +76,7 @@ def commit(run: Run, message: str, purpose: str, summary: str) -> None:
     _record_new_head(run)
 
 
-def objects_to_files(refusal: CommitRefused, files: Sequence[str]) -> bool:
+def names_a_changed_file(refusal: CommitRefused, files: Sequence[str]) -> bool:
     """Whether a hook's refusal names a changed file, so that the builder could mend it."""
     return not isinstance(refusal, MessageRefused) and any(path in refusal.cause for path in files)
 
@@ -88,7 +87,7 @@ def _fold(run: Run) -> None:
     if not state.work.uncommitted:
         return
     state.work.commits[state.inherited_commits :] = [
-        Commit(sha, git(run.repo.root, "log", "-1", "--no-show-signature", "--format=%s", sha))
+        Commit(sha, objects.message_of(run.repo.root, sha, "%s"))
         for sha in run.workspace.fold(state.own_base)
     ]
     _record_new_head(run)
@@ -123,7 +122,7 @@ def _reword(run: Run, message: str, refusal: MessageRefused) -> str:
             thread=run.state.builder,
             sections=sections,
             shape=BuildAnswer,
-            guided=False,
+            gets_guidance=False,
             workspace=workspace,
         )
         return read_reply(calls.call(run, turn).text).commit_message

@@ -24,35 +24,37 @@ _DEPARTURE = r"(?i)\b(?:departures?|departed|deviat\w+)\b"
 
 def quick(run: Run) -> Result:
     state = run.state
-    run.changed_files()
-    if found := escalation.outgrown(run):  # before a kill, or by the user's key during set-up
-        run.keep()
-        return found
+    run.update_changed_files()
+    if outgrown := escalation.outgrown(run):  # before a kill, or by the user's key during set-up
+        run.save_work()
+        return outgrown
     size = wording("stay-quick" if state.decided.pinned else "may-escalate", limit=FILE_LIMIT)
     care = wording("care-many" if state.has_many_requirements else "care-small")
     opening = instruction("revise" if state.parent else "quick", care=care, size=size)
     context = prompt_text.where_to_look(run), *prompt_text.work_so_far(state), final_audit(state)
-    reply, found = _watched(run, opening, *context)
-    if reply.status == "escalate" and state.decided.pinned and not found:
+    reply, outgrown = _edit_within_quick_limits(run, opening, *context)
+    if reply.status == "escalate" and state.decided.pinned and not outgrown:
         run.note(f"The agent asked for a plan, but you chose quick. It found: {reply.summary}")
-        reply, found = _watched(run, opening, *context, label="again")
-    if not found and answers_a_question(run, reply):
+        reply, outgrown = _edit_within_quick_limits(run, opening, *context, label="again")
+    if not outgrown and answers_a_question(run, reply):
         return Outcome.ANSWERED
     if reply.status not in ("checkpoint", "escalate", "failed"):
         said = reply.whole if reply.status == "answered" else reply.summary
         note_summary(run, said, state.builder)
     earlier = state.parent.message if state.parent else ""
     state.work.message = earlier or reply.commit_message or state.work.message
-    return found or _after(run, reply)
+    return outgrown or _result_of(run, reply)
 
 
 def repair(run: Run) -> Result:
     state = run.state
     context = *prompt_text.work_so_far(state), prompt_text.failures(state)
     label = f"repair {state.verification.repairs + 1}"
-    reply, found = _watched(run, instruction("repair"), *context, label=label, mends=True)
+    reply, outgrown = _edit_within_quick_limits(
+        run, instruction("repair"), *context, label=label, after_failure=True
+    )
     state.work.message = state.work.message or reply.commit_message
-    result = found or _after(run, reply)
+    result = outgrown or _result_of(run, reply)
     # The checks run again even if nothing changed, since a check can be flaky.
     if result is Outcome.EDITED:
         state.verification.repairs += 1
@@ -74,8 +76,10 @@ def fix(run: Run) -> Result:
         *prompt_text.work_so_far(state),
     )
     label = f"fix {state.review.fixes + 1}"
-    reply, found = _watched(run, instruction("fix"), *context, label=label, mends=True)
-    if (result := found or _after(run, reply)) is not Outcome.EDITED:
+    reply, outgrown = _edit_within_quick_limits(
+        run, instruction("fix"), *context, label=label, after_failure=True
+    )
+    if (result := outgrown or _result_of(run, reply)) is not Outcome.EDITED:
         return result
     note_summary(run, reply.summary, state.builder)
     if state.work.snapshot == state.review.snapshot:
@@ -86,7 +90,7 @@ def fix(run: Run) -> Result:
     state.review.fixes += 1
     if faults := "\n\n".join(reproduced[gap] for gap in state.review.gaps if gap in reproduced):
         state.mends.append(Mend("gap", faults, state.review.snapshot, state.work.snapshot))
-    state.verification.repairs, state.verification.stuck = 0, False
+    state.verification.renew_repairs()
     return Outcome.EDITED
 
 
@@ -99,17 +103,19 @@ def steer(run: Run) -> Result:
         # A test of the first request must not pass for proof of the corrections.
         state.requirements = [*map(Requirement, (state.request.text, *state.corrections))]
     context = prompt_text.work_so_far(state)
-    reply, found = _watched(run, instruction("steer"), *context, label="your correction")
-    if not found and answers_a_question(run, reply):
+    reply, outgrown = _edit_within_quick_limits(
+        run, instruction("steer"), *context, label="your correction"
+    )
+    if not outgrown and answers_a_question(run, reply):
         return Outcome.ANSWERED
     note_summary(run, reply.summary, state.builder)
     state.work.message = reply.commit_message or state.work.message
-    state.verification.repairs, state.verification.stuck = 0, False
+    state.verification.renew_repairs()
     # The request has changed, so the review starts again.
     state.review = Review(doubts=state.review.doubts, all_gaps=state.review.all_gaps)
     if state.work.snapshot == before:
         state.review.doubts.append("The agent changed nothing after the user's last correction.")
-    return found or _after(run, reply)
+    return outgrown or _result_of(run, reply)
 
 
 def edit(
@@ -134,7 +140,7 @@ def edit(
         stage="build", thread=thread, sections=sections, access="write", shape=BuildAnswer, **turn
     )
     reply = read_reply(calls.call(run, ask).text)
-    if reply.status == "checkpoint" and escalation.is_glance(reply.summary):
+    if reply.status == "checkpoint" and escalation.only_asks_for_a_look(reply.summary):
         reply = replace(reply, status="done", summary="", verify=reply.summary)
     if reply.verify:
         run.note(f"To confirm it yourself: {one_line(reply.verify, 500)}")
@@ -158,7 +164,7 @@ def commit_rules(run: Run) -> str:
 def answers_a_question(run: Run, reply: BuilderReply) -> bool:
     """Whether the run ends with this reply as its answer. Call it once the work is kept."""
     state = run.state
-    asked, untouched = read(state.request.text), state.work.carried or state.own_base
+    asked, untouched = read(state.request.text), state.before_own_edits
     if not reply.whole:
         return False
     if state.work.snapshot != untouched:
@@ -166,7 +172,7 @@ def answers_a_question(run: Run, reply: BuilderReply) -> bool:
             return False
         kept = run.workspace.restore(untouched)
         run.note(f"What the agent wrote while it answered was left out. See `git show {kept}`.")
-        run.keep()
+        run.save_work()
     if reply.status == "answered":
         fits = asked.is_question or not asked.asks_for_change
     else:
@@ -198,27 +204,26 @@ def _hints_at_a_departure(reply: BuilderReply, state: State) -> bool:
     """Whether only its prose admits to one. That guess can add a review, and nothing else."""
     if any(one.departure for one in state.requirements):
         return False
-    return bool(re.search(_DEPARTURE, reply.whole)) and not re.search(
-        _DEPARTURE, state.whole_request
-    )
+    is_requests_own_word = re.search(_DEPARTURE, state.whole_request)
+    return bool(re.search(_DEPARTURE, reply.whole)) and not is_requests_own_word
 
 
-def _watched(
+def _edit_within_quick_limits(
     run: Run, opening: Section, *context: Section, **turn: Any
 ) -> tuple[BuilderReply, Escalation | None]:
     """An edit that, on the quick route, is stopped as soon as its diff outgrows that."""
     with escalation.watching(run) if run.state.quick else nullcontext() as stop:
         reply = edit(run, run.state.builder, opening, *context, stop=stop, **turn)
-    run.keep()
-    found = escalation.outgrown(run)
+    run.save_work()
+    outgrown = escalation.outgrown(run)
     if stop and stop.is_set():
         # It may have been stopped over files that it had removed again by then.
-        passing = Escalation("files", "the change outgrew a quick run for a time")
-        return BuilderReply("unstated"), found or passing
-    return reply, found
+        for_a_time = Escalation("files", "the change outgrew a quick run for a time")
+        return BuilderReply("unstated"), outgrown or for_a_time
+    return reply, outgrown
 
 
-def _after(run: Run, reply: BuilderReply) -> Result:
+def _result_of(run: Run, reply: BuilderReply) -> Result:
     state = run.state
     may_escalate = state.may_escalate
     note_status(run, reply)

@@ -37,7 +37,7 @@ def finish(run: Run) -> Result:
 def of_halt(halt: SizeupError) -> Ending:
     if isinstance(halt, Paused):
         return Ending("paused", halt.cause, halt.remedy, halt.why, halt.retry_after)
-    return Ending("failed", halt.cause, halt.remedy or "Deal with that, then resume.")
+    return Ending("failed", halt.cause, halt.remedy or "Correct that, then resume.")
 
 
 def _diffstat(run: Run) -> dict[str, tuple[int, int]]:

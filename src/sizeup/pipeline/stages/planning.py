@@ -33,7 +33,7 @@ def escalate(run: Run) -> Result:
         state.decided.route = "full"
         run.tell(Event(kind="decided", stage="full", text="you asked for it"))
         run.record(lambda db: _record_override(db, state.id))
-    state.verification.repairs, state.verification.stuck = 0, False
+    state.verification.renew_repairs()
     state.review.fixes, state.review.disputed = 0, False
     return Outcome.DONE
 
@@ -78,11 +78,10 @@ def plan(run: Run) -> Result:
     documents.write_plan(run)
     if state.plan.steps and state.work.uncommitted and not state.work.conflicts:
         _commit_quick_attempt(run, answer.commit_message)
-    state.work.message = (
-        "" if not state.work.uncommitted else answer.commit_message or state.work.message
-    )
+    message = answer.commit_message or state.work.message
+    state.work.message = message if state.work.uncommitted else ""
     if state.escalation and state.escalation.cause == "checkpoint" and not state.exchanges:
-        # No plan may bury what the quick agent needed a person for.
+        # The quick agent needed a person, and a plan does not change that.
         ready = state.plan.steps and not state.options.guided
         return Question(state.escalation.found, Outcome.PLANNED if ready else Outcome.AGAIN)
     if not state.plan.steps:
@@ -161,8 +160,6 @@ def design(run: Run) -> Result:
 
 def complexity(run: Run) -> int:
     """From 1 to 10, as intake judged it."""
-    return (
-        run.skills.complexity_assessment.score
-        if run.skills
-        else plans.score_of(run.state.plan.steps)
-    )
+    if run.skills:
+        return run.skills.complexity_assessment.score
+    return plans.score_of(run.state.plan.steps)

@@ -117,7 +117,7 @@ def _ask_reviewer(run: Run, stage: str, opening: str, lenses: list[str]) -> Outc
         openings = [opening, *(wording(f"lens-{lens}") for lens in lenses)]
         turn = calls.Turn(
             stage=stage,
-            also_as="compound_quality" if lenses else "",
+            joined_stage="compound_quality" if lenses else "",
             thread=review.thread,
             sections=_sections(run, openings, failing, images),
             about=", ".join(lenses),

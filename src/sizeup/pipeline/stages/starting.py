@@ -85,7 +85,7 @@ def begin(run: Run) -> Result:
     if state.work.carry:
         run.workspace.restore(state.work.snapshot)
         state.work.conflicts = tuple(run.workspace.carry(*state.work.carry))
-        run.keep()
+        run.save_work()
         state.work.carry, state.work.carried = None, state.work.snapshot
     return Outcome.DONE
 
@@ -97,7 +97,7 @@ def ask(run: Run) -> Result:
         raise Paused("question", state.question)
     began = time.monotonic()
     reply = run.controls.ask(state.question)
-    run.budget.excuse(time.monotonic() - began)
+    run.budget.discount(time.monotonic() - began)
     return answer(state, reply)
 
 

@@ -13,7 +13,7 @@ from typing import Any
 from sizeup import atomic, process
 from sizeup.config.settings import Settings
 from sizeup.environment import child_env
-from sizeup.workspace.files import remove
+from sizeup.workspace.disk import remove
 from sizeup.workspace.git import discover
 from sizeup.workspace.machine import port_bridge, user_home, variables
 from sizeup.workspace.machine.allowances import allowances

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from sizeup.records import table
-from sizeup.workspace.files import is_inside
+from sizeup.workspace.disk import is_inside
 from sizeup.workspace.machine.databases import kind_of
 from sizeup.workspace.service_records import Service
 

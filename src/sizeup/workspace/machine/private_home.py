@@ -13,7 +13,7 @@ from functools import cached_property
 from pathlib import Path
 
 from sizeup import process
-from sizeup.workspace.files import remove
+from sizeup.workspace.disk import remove
 from sizeup.workspace.machine import cache_mounts, user_home
 from sizeup.workspace.machine.bubblewrap import script_command
 from sizeup.workspace.sandbox import View, holds

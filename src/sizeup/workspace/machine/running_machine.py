@@ -22,7 +22,7 @@ from sizeup import locks, process
 from sizeup.config.settings import Settings
 from sizeup.environment import data_dir
 from sizeup.errors import SizeupError, UsageError
-from sizeup.workspace.files import remove, unshare
+from sizeup.workspace.disk import remove, unshare
 from sizeup.workspace.git import Repo
 from sizeup.workspace.machine import sandbox_tool, services, variables, withheld
 from sizeup.workspace.machine.allowances import allowances

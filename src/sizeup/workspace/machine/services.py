@@ -19,7 +19,7 @@ from sizeup.config import PROJECT_FILE, Settings
 from sizeup.environment import cache_dir
 from sizeup.errors import SizeupError
 from sizeup.text import duration, one_line, tail
-from sizeup.workspace.files import remove, throw_away
+from sizeup.workspace.disk import remove, throw_away
 from sizeup.workspace.machine.databases import Database, kind_of
 from sizeup.workspace.machine.port_bridge import in_background
 from sizeup.workspace.service_records import Service
