@@ -125,3 +125,8 @@ def test_any_mix_of_a_plans_lines_is_read_or_refused(read, lines):
         assert error.remedy
     else:
         assert all(item.request.text for item in backlog.items)
+
+
+def test_an_opening_that_is_cut_is_named(tmp_path):
+    (tmp_path / "plan.md").write_text("Use cents. " * 2000 + "\n\n## Task 1: Add the model\n")
+    assert "only the first 20,000" in task_files.read(str(tmp_path / "plan.md")).notes[0]

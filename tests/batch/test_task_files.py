@@ -208,7 +208,7 @@ def test_a_header_may_be_spaced_as_a_sentence_is(read):
         ({"author": {"login": "me"}, "trusted": True}, True),
         ({"id": 7, "body": "Soon"}, True),
         ({}, False),
-        ({"id": "I_kwDOAbc123", "labels": []}, False),
+        ({"id": "I_kwDOAbc123", "labels": [], "issueType": None}, False),
         ({"route": "quick"}, True),
         ({"Issue key": "S-1"}, False),
         ({"Reporter": "Kim"}, False),

@@ -32,7 +32,7 @@ _BACKGROUND = word_set(
     "overview summary context background goal goals notes references risks questions scope "
     "non-goals constraints architecture approach verification criteria appendix"
 )
-_SHARED_CHARACTERS = 6000
+_SHARED_CHARACTERS = 20_000
 
 
 class Heading(NamedTuple):
@@ -54,7 +54,7 @@ class _Section(NamedTuple):
 
 class Plan(NamedTuple):
     tasks: list[Task]
-    in_sequence: bool
+    notes: list[str]
 
 
 def read(lines: Sequence[str], headings: Sequence[Heading], prose: Sequence[str]) -> Plan | None:
@@ -70,7 +70,8 @@ def read(lines: Sequence[str], headings: Sequence[Heading], prose: Sequence[str]
     sections = _outermost(sections)
     if not sections:
         return None
-    shared = _shared_text(lines[: sections[0].heading.line])
+    opening = visible("\n".join(lines[: sections[0].heading.line])).strip()
+    shared = _shared_text(opening)
     # A tracker's ids, such as SHOP-12, say nothing of order.
     in_sequence = all(one.name and not _is_tracker_id(one.name) for one in sections)
     tasks: list[Task] = []
@@ -98,7 +99,18 @@ def read(lines: Sequence[str], headings: Sequence[Heading], prose: Sequence[str]
         for number, line in enumerate(prose)
         if number not in inside and (box := re.match(_BOX, line)) and box[1] in " /"
     )
-    return Plan(tasks, in_sequence and len(sections) > 1)
+    notes = []
+    if in_sequence and len(sections) > 1:
+        notes.append(
+            "Read as a plan: each task is built on the one before, unless it has a "
+            '"Depends on:" line.'
+        )
+    if len(opening) > _SHARED_CHARACTERS:
+        notes.append(
+            f"Each task gets only the first {_SHARED_CHARACTERS:,} characters of what the plan "
+            "says before its first task. Put the rest in a file that the tasks name."
+        )
+    return Plan(tasks, notes)
 
 
 def _sections(prose: Sequence[str], headings: Sequence[Heading]) -> Iterator[_Section]:
@@ -212,9 +224,8 @@ def _stated_blockers(section: _Section, sections: list[_Section]) -> tuple[str, 
     return tuple(f"line {sections[at].heading.line + 1}" for at in wanted) or None
 
 
-def _shared_text(before: Sequence[str]) -> str:
+def _shared_text(text: str) -> str:
     """What the plan says before its first task. It is quoted, so that routing passes over it."""
-    text = visible("\n".join(before)).strip()
     if not text:
         return ""
     quoted = "\n".join(f"> {line}".rstrip() for line in head(text, _SHARED_CHARACTERS).split("\n"))

@@ -109,11 +109,7 @@ class Document:
         """None if it has no list or table. `feature` is the folder of a spec that it belongs to."""
         column = choices.column
         if not column and (plan := self._plan()):
-            if plan.in_sequence:
-                self.notes.append(
-                    "Read as a plan: each task is built on the one before, unless it has a "
-                    '"Depends on:" line.'
-                )
+            self.notes += plan.notes
             return plan.tasks
         lists = [block for block in self._blocks if block.type.endswith("_list")]
         tables = [block for block in self._blocks if block.type == "table"]

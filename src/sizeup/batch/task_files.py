@@ -35,11 +35,7 @@ _LISTS = ("user stories", "stories", "tasks", "issues", "items", "todos", "featu
 # Fields of a JSON task that follow its description, each under its name.
 _SECTIONS = ("acceptance criteria", "design", "test strategy", "steps", "subtasks")
 _NO_LISTS = (*_SECTIONS, *task_rows.BLOCKERS, "dependents", "labels", "comments", "assignees")
-_GH_FIELDS = frozenset({
-    "assignees", "body", "closed", "closedAt", "closedByPullRequestsReferences", "comments",
-    "createdAt", "id", "isPinned", "labels", "milestone", "number", "projectCards", "projectItems",
-    "reactionGroups", "state", "stateReason", "title", "updatedAt",
-})  # fmt: skip
+_NOT_FROM_GH = (task_rows.NAMING - {"title", "body"}) | {"route"}
 _GH_ID = r"I_[\w-]{8,}|MDU6[\w=]+"
 
 # A request as it was typed, a row of fields, why it is left out, what is wrong, or a whole task.
@@ -80,8 +76,8 @@ def read(
     ]
     if strangers and not trusted:
         notes.append(
-            f"Taken as strangers' requests, since anyone may have written an exported issue: "
-            f"{some(strangers, 10)}. If you vouch for them, add --trusted."
+            f"These run as strangers' requests: {some(strangers, 10)}. Anyone may have written an "
+            "exported issue. To vouch for those in this file, add --trusted."
         )
     return collect(tasks, notes)
 
@@ -183,7 +179,7 @@ def _json(text: str, path: str, tag: str | None, notes: list[str]) -> Entries:
 def _could_be_from_gh(row: dict[str, Any]) -> bool:
     """`gh issue list --json` gives only the fields that were asked for, which may be one title."""
     has_own_id = "id" in row and not re.fullmatch(_GH_ID, str(row["id"]))
-    return row.keys() <= _GH_FIELDS and not has_own_id
+    return _NOT_FROM_GH.isdisjoint(map(plain, row)) and not has_own_id
 
 
 def _json_values(text: str) -> Iterator[tuple[str, object]]:

@@ -24,8 +24,8 @@ DESCRIPTION = (
 
 _OPENING = "Follow each rule where it applies, unless the request says otherwise.\n"
 _MAX_WILDCARDS = 4  # in a pattern, since each one multiplies the time that a match can take
-_ITEM = re.compile(r"^[-*+] +(\S.*(?:\n +\S.*)*)\n?", re.MULTILINE)
-_SCOPE = re.compile(r" \((?=paths:|stages:)(?:paths:([^;()]*);? ?)?(?:stages:([^;()]*))?\)$")
+_ITEM = re.compile(r"^(?:[-*+]|\d{1,3}[.)]) +(\S.*(?:\n +\S.*)*)\n?", re.MULTILINE)
+_SCOPE = re.compile(r"(?i) \(((?:paths|stages):[^()]*)\)\.?$")
 
 
 class Rule(NamedTuple):
@@ -79,8 +79,10 @@ def _parsed(item: str) -> Rule:
     line = " ".join(item.split())
     if not (scope := _SCOPE.search(line)):
         return Rule(line)
-    paths, stages = (part.replace(",", " ").split() for part in scope.groups(""))
-    return scoped(line[: scope.start()], paths, stages)
+    parts = re.findall(r"(?i)\b(paths|stages):(.*?)(?=;|\b(?:paths|stages):|$)", scope[1])
+    named = {name.lower(): listed.replace(",", " ").split() for name, listed in parts}
+    stages = [stage.lower() for stage in named.get("stages", ())]
+    return scoped(line[: scope.start()], named.get("paths", ()), stages)
 
 
 def merged(body: str, rules: Sequence[Rule], archived: Collection[str] = ()) -> str:
