@@ -42,6 +42,19 @@ def child_env(extra: Mapping[str, str] | None = None) -> dict[str, str]:
     return {**kept, **(extra or {})}
 
 
+def read_env_file(path: "str | os.PathLike[str]") -> dict[str, str]:
+    """The variables in a .env file, with no `$NAME` filled in. Empty if it cannot be read."""
+    if not os.path.isfile(path):
+        return {}
+    from dotenv.parser import parse_stream  # It is slow to load.
+
+    try:
+        with open(path, encoding="utf-8-sig", errors="replace") as file:
+            return {line.key: line.value or "" for line in parse_stream(file) if line.key}
+    except OSError:
+        return {}
+
+
 def config_dir() -> str:
     return _user_dir("XDG_CONFIG_HOME", "~/.config")
 

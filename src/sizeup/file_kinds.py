@@ -1,5 +1,6 @@
 """What kind of file a path names. Paths are relative to the repository, with forward slashes."""
 
+from collections.abc import Iterable
 from typing import Literal
 
 from sizeup.text import word_set
@@ -128,3 +129,13 @@ def _is_translation(folders: list[str], name: str) -> bool:
     """English is taken to be the original, which a change to the interface has to edit."""
     english = any(part[:3] in ("en", "en-", "en_", "en.") for part in (*folders, name))
     return not english and not _LOCALE_FOLDERS.isdisjoint(folders)
+
+
+def any_matches(patterns: Iterable[str], paths: Iterable[str]) -> bool:
+    """Whether one of `paths` fits these patterns, which are read as in a .gitignore."""
+    from pathspec import GitIgnoreSpec  # It is slow to load, and seldom needed.
+
+    try:
+        return any(map(GitIgnoreSpec.from_lines(patterns).match_file, paths))
+    except ValueError:  # A pattern is malformed.
+        return False

@@ -34,11 +34,12 @@ from sizeup.agents.launch import (
     probe_sandbox,
     scratch_file,
 )
-from sizeup.agents.permissions import Bounds, bounds_of, inside
+from sizeup.agents.permissions import Bounds, bounds_of
 from sizeup.agents.prompting import compose, enforced_schema, project_guidance, wording
 from sizeup.agents.protocol import Call, Conversation, Failure, Problem, Reply
 from sizeup.environment import agent_home, cache_dir
 from sizeup.records import table
+from sizeup.workspace.disk import is_inside
 from sizeup.workspace.git import GitError, git
 
 OLDEST = (2, 1, 169)  # the first with --safe-mode
@@ -100,7 +101,7 @@ class Claude(Driver):
             done = launch(call, argv, prompt, stream.read, env, sandboxed=sandboxed)
         _remove_empty(call.cwd, [n for n in absent if done.ended != "exit" or n in _ITS_FOLDERS])
         reply = stream.reply(done)
-        if reply.conversation and call.checkout and inside(call.cwd, call.checkout):
+        if reply.conversation and call.checkout and is_inside(call.cwd, call.checkout):
             _move_out_of_sight(reply.conversation.id)
         return reply
 

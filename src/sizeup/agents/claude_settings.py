@@ -16,11 +16,12 @@ from typing import Any
 from sizeup.agents import claude_guards, guards, permissions
 from sizeup.agents.claude_guards import Places, SettingsFile
 from sizeup.agents.events import decode, items, text
-from sizeup.agents.permissions import Bounds, inside
+from sizeup.agents.permissions import Bounds
 from sizeup.agents.prompting import is_tracked
 from sizeup.agents.protocol import Call, Problem
 from sizeup.environment import CLAUDE_MANAGED, agent_home
 from sizeup.records import table
+from sizeup.workspace.disk import is_inside
 
 WEB_TOOLS = ("WebFetch", "WebSearch")
 MANAGED = Path(CLAUDE_MANAGED)
@@ -178,7 +179,7 @@ def for_call(call: Call, chosen: Chosen, bounds: Bounds, *, sandboxed: bool) -> 
         allow += [f"Read(/{image})" for image in call.images]
     deny = claude_guards.deny_rules(chosen.all_files(), places)
     deny += [f"Read(/{path}{'/**' * os.path.isdir(path)})" for path in bounds.secrets]
-    if call.checkout and not any(inside(p, call.checkout) for p in (call.cwd, *bounds.writable)):
+    if call.checkout and not any(is_inside(p, call.checkout) for p in (call.cwd, *bounds.writable)):
         deny.append(f"Edit(/{call.checkout}/**)")
     hooks = made["hooks"] = chosen.hooks(call)
     if hooks:  # Their scripts run outside the sandbox, so they are not the agent's to change.
@@ -221,7 +222,7 @@ def _sandbox(
         paths["allowRead"] = [
             path
             for path in needed
-            if bounds.hidden or any(inside(path, folder) for folder in unreadable)
+            if bounds.hidden or any(is_inside(path, folder) for folder in unreadable)
         ]
     variables = [text(row, "name") for row in listed("credentials", "envVars")]
     hidden = [name for name in dict.fromkeys((*bounds.secret_variables, *variables)) if name]

@@ -32,12 +32,13 @@ from sizeup.agents.launch import (
     probe_sandbox,
     scratch_file,
 )
-from sizeup.agents.permissions import Bounds, bounds_of, inside
+from sizeup.agents.permissions import Bounds, bounds_of
 from sizeup.agents.prompting import compose, enforced_schema, project_guidance, wording
 from sizeup.agents.protocol import Call, Failure, Problem, Reply
 from sizeup.config import Settings
 from sizeup.environment import agent_home, cache_dir
 from sizeup.records import table
+from sizeup.workspace.disk import is_inside
 from sizeup.workspace.git import GitError, git
 
 _CHEAP = "gpt-6-luna"
@@ -155,7 +156,7 @@ class Codex(Driver):
         }
         if bounds.hidden:  # it cannot show a path inside a denied one, so we list what shows
             needed = (*bounds.shown, call.cwd, *bounds.writable)
-            opened = [one for one in bounds.hidden if any(inside(path, one) for path in needed)]
+            opened = [one for one in bounds.hidden if any(is_inside(path, one) for path in needed)]
             outside = [path for path in _beside("/", opened) if path not in bounds.hidden]
             paths = dict.fromkeys((":minimal", *outside, *bounds.shown), "read")
         else:
@@ -221,7 +222,9 @@ def _beside(folder: str, avoided: list[str]) -> Iterator[str]:
     for path in sorted(glob(os.path.join(escape(folder), "*"))):
         if path in (*avoided, "/dev", "/proc") or os.path.islink(path):
             continue
-        yield from _beside(path, avoided) if any(inside(one, path) for one in avoided) else [path]
+        yield from (
+            _beside(path, avoided) if any(is_inside(one, path) for one in avoided) else [path]
+        )
 
 
 def _denied(
@@ -230,7 +233,7 @@ def _denied(
     """What must be taken out of the `granted` paths. Codex fails on a denial inside a denial."""
     private = sorted({*secrets, *hidden})
     for path in private:
-        around = [one for one in (*granted, *private) if one != path and inside(path, one)]
+        around = [one for one in (*granted, *private) if one != path and is_inside(path, one)]
         nearest = max((one for one in around if os.path.isabs(one)), key=len, default=None)
         if nearest in granted or not (hidden or nearest):
             yield path

@@ -14,10 +14,10 @@ from typing import Any
 from sizeup import atomic
 from sizeup.agents import guards
 from sizeup.agents.events import items, text
-from sizeup.agents.permissions import inside
 from sizeup.agents.protocol import Call, Problem
 from sizeup.environment import agent_home, data_dir
 from sizeup.records import table
+from sizeup.workspace.disk import is_inside
 
 _TOP_MARKER = ".codex/sizeup-top"
 _CARRIED = ("hooks", "mcp_servers")  # of a trusted project's config.toml
@@ -110,7 +110,7 @@ class Guards:
             return {}  # It finds them there by itself.
         projects = {folder: {"trust_level": "untrusted"} for folder in sorted(folders)}
         top = os.path.dirname(os.path.realpath(call.cwd))
-        if not inside(top, data_dir()):
+        if not is_inside(top, data_dir()):
             return {"projects": projects}
         files = {f"rules/{rules.name}": rules.read_bytes() for rules in self._rules}
         if self.runs_projects_code and self._hooks:

@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from glob import escape
 from pathlib import Path
 from typing import Any
@@ -17,15 +16,11 @@ from sizeup.agents.launch import Driver, classify, is_lasting, scratch_file
 from sizeup.agents.permissions import Bounds, bounds_of, readable_by
 from sizeup.agents.prompting import is_tracked, project_guidance, wording
 from sizeup.agents.protocol import Call, Failure, Problem, Reply
-from sizeup.environment import agent_home
+from sizeup.environment import agent_home, read_env_file
 from sizeup.records import table
 
 _NEVER = ["enter_plan_mode", "exit_plan_mode", "ask_user"]  # leaving plan mode allows everything
 _WEB = ["google_web_search", "web_fetch"]
-_ASSIGNMENT = re.compile(
-    r"""^[ \t]*(?:export +)?((?:GEMINI|GOOGLE)_\w+) *= *("[^"\n\0]*"|'[^'\n\0]*'|[^\s#\0]*)""",
-    re.MULTILINE,
-)
 _ENV_FILES = (".env", ".gemini/.env")
 _ROUTING = re.compile(r"GOOGLE_(?:GEMINI|VERTEX)_BASE_URL")
 _RETRY = re.compile(r"\[Retry (\d{1,3})/\d+\] (.*)\. Retrying in (\d{1,6})s", re.DOTALL)
@@ -102,11 +97,8 @@ def _own_variables(checkout: str | None) -> dict[str, str]:
 
 
 def _variables(path: Path) -> dict[str, str]:
-    found = []
-    with suppress(OSError):
-        if path.is_file():
-            found = _ASSIGNMENT.findall(path.read_text(encoding="utf-8-sig", errors="replace"))
-    return {name: value.strip("'\"") for name, value in found}
+    found = read_env_file(path).items()
+    return {k: v for k, v in found if k.startswith(("GEMINI_", "GOOGLE_")) and "\0" not in v}
 
 
 class GeminiTurn(Turn):

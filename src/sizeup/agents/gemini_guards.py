@@ -13,10 +13,10 @@ from typing import Any
 
 from sizeup.agents import gemini_hooks, guards
 from sizeup.agents.events import items, text
-from sizeup.agents.permissions import inside
 from sizeup.agents.protocol import Problem
 from sizeup.environment import agent_home
 from sizeup.records import table
+from sizeup.workspace.disk import is_inside
 
 Rule = dict[str, Any]
 
@@ -43,7 +43,7 @@ class Guards:
         covering = [
             path
             for path, level in levels.items()
-            if inside(self._checkout, os.path.dirname(path) if level == "TRUST_PARENT" else path)
+            if is_inside(self._checkout, os.path.dirname(path) if level == "TRUST_PARENT" else path)
         ]
         nearest = max(covering, key=len, default="")
         return levels.get(nearest) in ("TRUST_FOLDER", "TRUST_PARENT")

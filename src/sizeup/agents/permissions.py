@@ -17,6 +17,7 @@ from sizeup.agents.events import text
 from sizeup.agents.protocol import Call
 from sizeup.config import Settings
 from sizeup.workspace import package_tools
+from sizeup.workspace.disk import is_inside
 from sizeup.workspace.git import discover_if_any
 from sizeup.workspace.machine import user_home, variables
 from sizeup.workspace.machine.allowances import allowances
@@ -99,7 +100,7 @@ def bounds_of(
             secret_variables=tuple(sorted(secret_variables)),
         )
     if not (call.host and call.host.has_own_home):
-        writable += tuple(cache for cache in _existing(tools.caches) if not inside(cache, root))
+        writable += tuple(cache for cache in _existing(tools.caches) if not is_inside(cache, root))
     return Bounds(
         writable=writable,
         hosts=hosts,
@@ -118,7 +119,7 @@ def readable_by(call: Call) -> list[str]:
     """
     folders = call.readable
     if not call.trusted and call.checkout:
-        folders = tuple(folder for folder in folders if not inside(call.checkout, folder))
+        folders = tuple(folder for folder in folders if not is_inside(call.checkout, folder))
     return list(dict.fromkeys((*folders, *map(os.path.realpath, folders))))
 
 
@@ -128,11 +129,6 @@ def _named(allow: Iterable[str], kind: str) -> tuple[str, ...]:
 
 def _existing(paths: Iterable[str]) -> list[str]:
     return [os.path.realpath(path) for path in paths if os.path.exists(path)]
-
-
-def inside(path: str, folder: str) -> bool:
-    folder = os.path.realpath(folder)
-    return os.path.commonpath([os.path.realpath(path), folder]) == folder
 
 
 def allowed_commands(call: Call, allow: Iterable[str]) -> tuple[str, ...]:

@@ -33,7 +33,7 @@ from sizeup.routing.decide import decide
 from sizeup.routing.decision import Decision
 from sizeup.text import some
 from sizeup.workspace import applying, objects, run_refs
-from sizeup.workspace.git import Repo
+from sizeup.workspace.git import Repo, current_branch
 from sizeup.workspace.start import Start, starting_point
 
 MAX_RESUMES = 12  # of one run, after a rate limit or the end of its share of the money
@@ -181,7 +181,7 @@ class Batch:
 
     def _work_on(self, left: dict[Item, str]) -> None:
         settings, note = self._settings, self._watcher.note
-        self._base = receipts.current_branch(self._repo)
+        self._base = current_branch(self._repo)
         sized = backlog.in_order(self._repo, settings, [*left], self._options.force, note)
         turns = [_Turn(item, left[item], decision, settings.offline) for item, decision in sized]
         # Runs that a dead batch left go first, since their agents may still be at work.

@@ -18,7 +18,7 @@ from sizeup.errors import UsageError
 from sizeup.pipeline.controls import Options
 from sizeup.pipeline.result import result
 from sizeup.workspace import run_refs
-from sizeup.workspace.git import discover, git
+from sizeup.workspace.git import current_branch, discover
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -51,7 +51,7 @@ def main(args: Namespace) -> int:
     repo = discover(args.repo)
     choose.require_all(options.settings(args, repo))
     results = shared_remote.Remote(repo, args.remote)
-    base = args.base or git(repo.root, "branch", "--show-current")
+    base = args.base or current_branch(repo)
     if not base:
         raise UsageError("This clone is on no branch.", "Name the one to start from with --base.")
     results.tip(base)

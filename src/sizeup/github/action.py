@@ -24,7 +24,7 @@ from sizeup.request import Request
 from sizeup.routing.decide import route
 from sizeup.sanitize import defused
 from sizeup.text import printable
-from sizeup.workspace.git import Repo, discover
+from sizeup.workspace.git import Repo, current_branch, discover
 from sizeup.workspace.git_settings import read_config
 
 # Files through which a program changes the workflow's later steps.
@@ -133,13 +133,13 @@ def _check(repo: Repo, request: Request) -> str | None:
         )
     url = publishing.check(repo, [request], Controls(on_event=_tell)).get(request)
     if not url:
-        publishing.try_opening(_slug(), receipts.current_branch(repo) or "HEAD")
+        publishing.try_opening(_slug(), current_branch(repo) or "HEAD")
     return url
 
 
 def _work(repo: Repo, job: _Job) -> None:
     controls = Controls(on_event=_tell)
-    receipt = receipts.Receipt(started_on=receipts.current_branch(repo))
+    receipt = receipts.Receipt(started_on=current_branch(repo))
     with receipts.expected(Folder(repo, job.run_id), receipt):
         result = runner.start(repo, job.request, Options(pr=True), controls, run_id=job.run_id)
     # The machine is thrown away, so work that reaches no pull request is kept as an artifact.

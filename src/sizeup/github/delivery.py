@@ -24,7 +24,7 @@ from sizeup.request import Request
 from sizeup.routing.decision import Decision
 from sizeup.workspace import objects
 from sizeup.workspace.applying import Applied
-from sizeup.workspace.git import Repo
+from sizeup.workspace.git import Repo, current_branch
 from sizeup.workspace.start import Start
 
 
@@ -88,7 +88,7 @@ def start(
     if base is None:
         if not options.pr:
             return _delivered(repo, begin(run_id=run_id), controls)
-        base = receipts.current_branch(repo)
+        base = current_branch(repo)
     if options.pr and (earlier := check(repo, [request], controls, base)):
         return without_run(request, run_id or "", earlier[request])
     folder = Folder(repo, run_id or runs.new_id())
@@ -153,7 +153,7 @@ def _revise(
     begin = partial(runner.revise, repo, earlier, request, options, controls, proposed=keeps_base)
     if not (known or options.pr):
         return _delivered(repo, begin(), controls)
-    base = known[0].started_on if known else receipts.current_branch(repo)
+    base = known[0].started_on if known else current_branch(repo)
     if options.pr:
         from sizeup.github import publishing
 
@@ -256,5 +256,5 @@ def _applied_here(checkout: Repo, state: State, result: RunResult) -> RunResult:
     result = replace(result, notes=notes, next=result.next if result.resumable else None)
     if applied.how != "commits":
         return result
-    branch = receipts.current_branch(checkout) or None
+    branch = current_branch(checkout) or None
     return replace(result, branch=branch, commits=applied.commits)

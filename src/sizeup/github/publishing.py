@@ -19,7 +19,7 @@ from sizeup.pipeline.run_folder import Folder
 from sizeup.pipeline.state import State
 from sizeup.request import Request, key_of
 from sizeup.workspace import applying, objects, run_refs
-from sizeup.workspace.git import Repo, resolve
+from sizeup.workspace.git import Repo, current_branch, resolve
 
 Chain = list[tuple[State, Receipt | None]]  # a run and those that it revises, newest first
 
@@ -55,7 +55,7 @@ def check(
     tell = controls.on_event or (lambda _: None)
     tell(Event(kind="activity", stage="pr", text="checking the remote and the token"))
     with Client(controls.stop) as client:
-        target = Target(repo, client, receipts.current_branch(repo) if base is None else base)
+        target = Target(repo, client, current_branch(repo) if base is None else base)
         earlier = _open_pulls(client, target, requests) if requests else {}
     said = f"The pull request will go to {target.base} of {target.home}"
     if theirs := target.unpushed(resolve(repo.root)):

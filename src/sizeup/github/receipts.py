@@ -12,7 +12,7 @@ from sizeup import record_files
 from sizeup.pipeline.result import RunResult
 from sizeup.pipeline.run_folder import Folder
 from sizeup.pipeline.state import State
-from sizeup.workspace.git import Repo, git
+from sizeup.workspace.git import Repo
 from sizeup.workspace.start import Start
 
 _FILE = "pull-request.json"
@@ -64,10 +64,6 @@ def stack_of(repo: Repo, state: State) -> Stack | None:
     chain = revisions(repo, state)
     receipt = chain[0][1]
     return receipt.stack if receipt and state.start.base == chain[-1][0].start.base else None
-
-
-def current_branch(repo: Repo) -> str:
-    return git(repo.root, "branch", "--show-current")
 
 
 @contextmanager

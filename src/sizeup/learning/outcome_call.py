@@ -12,6 +12,7 @@ from msgspec.structs import astuple
 from sizeup.agents import metered
 from sizeup.agents.answers import BadAnswer
 from sizeup.config import Settings
+from sizeup.file_kinds import any_matches
 from sizeup.history import runs, store
 from sizeup.history.learned import Learned
 from sizeup.learning import (
@@ -197,7 +198,7 @@ def _proposals(
     for said in analysis.conventions:
         repeats, replaces = known.get(said.repeats), known.get(said.replaces)
         rule = said.rule._replace(text=said.rule.text or (repeats.text if repeats else ""))
-        if rule.paths and not rule_file.matches(rule.paths, facts.files):
+        if rule.paths and not any_matches(rule.paths, facts.files):
             rule = rule._replace(paths=())  # They miss even this run, so they are a bad guess.
         if replaces and replaces.state == "archived":
             replaces = None

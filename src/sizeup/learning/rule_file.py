@@ -55,12 +55,6 @@ def _is_pattern(path: str) -> bool:
     return bool(plain) and len(re.findall(r"\*+", path)) <= _MAX_WILDCARDS
 
 
-def matches(patterns: Sequence[str], files: Iterable[str]) -> bool:
-    from pathspec import GitIgnoreSpec  # slow to load, and many rules have no paths
-
-    return any(map(GitIgnoreSpec.from_lines(patterns).match_file, files))
-
-
 def path_in(folder: str) -> str:
     """Where a folder of skills keeps the rules."""
     return os.path.join(folder, RULES_SKILL, FILE_NAME)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from zlib import crc32
 
 from sizeup.config import Settings
-from sizeup.file_kinds import is_source, is_test
+from sizeup.file_kinds import any_matches, is_source, is_test
 from sizeup.history.learned import Learned
 from sizeup.learning import house_rules, rule_file, similarity
 from sizeup.learning.rule_file import Rule
@@ -90,7 +90,7 @@ def _on_path(rule: Rule, files: Sequence[str]) -> bool:
     """A task that changes code will write tests, though no search can name them beforehand."""
     examples = (pattern.replace("*", "x") for pattern in rule.paths)
     about_tests = any(is_test(example) or is_test(f"{example}/x") for example in examples)
-    return (about_tests and any(map(is_source, files))) or rule_file.matches(rule.paths, files)
+    return (about_tests and any(map(is_source, files))) or any_matches(rule.paths, files)
 
 
 def _line(rule: Rule) -> str:

@@ -16,7 +16,7 @@ from sizeup.pipeline.state import State
 from sizeup.text import count
 from sizeup.workspace import applying, objects, run_refs
 from sizeup.workspace.applying import Application, Applied, Conflict
-from sizeup.workspace.git import Repo, git, resolve
+from sizeup.workspace.git import Repo, current_branch, resolve
 
 # Gives the runs of a batch that a run is built on, lowest first.
 Blockers = Callable[[State], Sequence[State]]
@@ -31,7 +31,7 @@ def apply(
     unfinished: bool = False,
 ) -> Applied:
     """Several runs are first checked together, and those that fail that are left out."""
-    branch = git(repo.root, "branch", "--show-current")
+    branch = current_branch(repo)
     if branch and not lines.is_users_branch(branch):
         raise UsageError(
             f"You are on {branch}, which is a run's own branch.",

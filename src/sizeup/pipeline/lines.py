@@ -16,7 +16,7 @@ from sizeup.pipeline.run_folder import Folder
 from sizeup.pipeline.state import State
 from sizeup.records import Fate
 from sizeup.workspace import applying, landings, objects, replacing, run_refs
-from sizeup.workspace.git import GitError, Repo, discover, git, resolve
+from sizeup.workspace.git import GitError, Repo, current_branch, discover, git, resolve
 from sizeup.workspace.landings import Landing
 from sizeup.workspace.versions import Versions
 
@@ -239,7 +239,7 @@ class Fates:
 
     @cached_property
     def _branch(self) -> str | None:
-        name = git(self._root, "branch", "--show-current")
+        name = current_branch(self._repo)
         return name if is_users_branch(name) else None
 
     @cached_property

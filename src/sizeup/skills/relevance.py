@@ -5,11 +5,11 @@ request and skill, and with the project's technologies, in one logistic model.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
-from functools import lru_cache
 from math import log, sqrt
 from operator import mul
 from typing import NamedTuple
 
+from sizeup.file_kinds import any_matches
 from sizeup.request import Request, reading, words
 from sizeup.skills import stack, subjects, text_search
 from sizeup.skills.library import Library, Match
@@ -136,7 +136,7 @@ def _rank(library: Library, request: Request, likely_files: Sequence[str]) -> Ra
         match
         for match in found.matches
         if not (stack_is_known and _is_for_another_stack(match.profile, context.used))
-        if not match.skill.paths or _any_path_matches(match.skill.paths, files)
+        if not match.skill.paths or any_matches(match.skill.paths, files)
     ]
     plain = _plain_match(matches, terms, size)
     candidates = []
@@ -216,14 +216,3 @@ def _features(match: Match, context: _Context) -> Features:
         projects_own=skill.is_projects_own,
         few_skills=installed * 3 / sqrt(max(context.installed, 5)),
     )
-
-
-@lru_cache(maxsize=256)
-def _any_path_matches(patterns: tuple[str, ...], files: tuple[str, ...]) -> bool:
-    """Claude Code reads a skill's `paths` as it reads .gitignore."""
-    from pathspec import GitIgnoreSpec
-
-    try:
-        return any(map(GitIgnoreSpec.from_lines(patterns).match_file, files))
-    except ValueError:
-        return False

@@ -29,7 +29,8 @@ def is_file(path: str) -> bool:
 
 def is_inside(path: str, root: str) -> bool:
     """Whether `path` is in `root`, once links are followed."""
-    return f"{os.path.realpath(path)}/".startswith(f"{os.path.realpath(root)}/")
+    root = os.path.realpath(root)
+    return os.path.commonpath([os.path.realpath(path), root]) == root
 
 
 def has_no_link_above(root: str, path: str) -> bool:

@@ -196,6 +196,11 @@ def parse_status(report: str) -> tuple[str | None, str | None, list[tuple[str, s
     return facts["branch.oid"], facts["branch.head"], paths
 
 
+def current_branch(repo: Repo) -> str:
+    """Empty if HEAD is detached."""
+    return git(repo.root, "branch", "--show-current")
+
+
 def resolve(cwd: str, revision: str = "HEAD") -> str | None:
     """The commit that `revision` names, if there is one."""
     try:

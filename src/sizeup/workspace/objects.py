@@ -110,6 +110,10 @@ class Change(NamedTuple):
         return "160000" in (self.old_mode, self.new_mode)
 
     @property
+    def is_addition(self) -> bool:
+        return not int(self.old_mode)
+
+    @property
     def is_deletion(self) -> bool:
         return not int(self.new_mode)
 

@@ -78,7 +78,7 @@ def claim(
                         raise
                     continue  # Files that cannot be saved stay where they are.
                 slot.hand_over(run_id, for_stranger=for_stranger)
-                held.enter_context(run_refs.sign_of_life(repo, run_id))
+                held.enter_context(run_refs.mark_in_use(repo, run_id))
                 confined = for_stranger or slot.record.confined
                 slot.update_record(
                     run=run_id, lane=lane, head=head, state="moving", confined=confined

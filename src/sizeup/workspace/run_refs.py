@@ -87,11 +87,11 @@ def forget(repo: Repo, job: str) -> None:
     shutil.rmtree(folder(repo, job), ignore_errors=True)
 
 
-def sign_of_life(repo: Repo, run_id: str) -> BinaryIO:
+def mark_in_use(repo: Repo, run_id: str) -> BinaryIO:
     """A shared lock for each open workspace of a run. The first clears a dead run's ref locks."""
     if alone := locks.try_hold(repo.state("locks", run_id)):
         with alone:
-            _unlock(repo, run_id)
+            _remove_stale_ref_locks(repo, run_id)
     return locks.hold(repo.state("locks", run_id), shared=True)
 
 
@@ -100,10 +100,10 @@ def end_leftovers(repo: Repo, run_id: str) -> None:
     if alone := locks.try_hold(repo.state("locks", run_id)):
         with alone:
             process.reap(process_dir(repo, run_id))
-            _unlock(repo, run_id)
+            _remove_stale_ref_locks(repo, run_id)
 
 
-def _unlock(repo: Repo, run_id: str) -> None:
+def _remove_stale_ref_locks(repo: Repo, run_id: str) -> None:
     own = glob.escape(run_id)
     for pattern in (ref(own, "**/*.lock"), f"refs/heads/{branch(own)}.lock"):
         for lock in glob.glob(pattern, root_dir=repo.common_dir, recursive=True):
@@ -121,6 +121,7 @@ class Branch:
         self.ref = f"refs/heads/{self.name}"
         self.ours = ref(run_id, "tip")  # where we last put the branch
         form = "--format=%(refname) %(objectname) %(worktreepath)"
+        # The brackets match a branch named just "sizeup", and not every branch under that name.
         asked = (self.ref, "refs/heads/sizeu[p]", ref(run_id, ""), *others)
         listed = git(repo.root, "for-each-ref", form, *asked).split("\n")
         rows = [line.split(" ", 2) for line in listed if line.startswith("refs/")]
@@ -166,7 +167,7 @@ class Branch:
 
 def discard(repo: Repo, run_id: str) -> None:
     """Removes the run's branch. `restore` brings it back, until `free`."""
-    with sign_of_life(repo, run_id):
+    with mark_in_use(repo, run_id):
         own = Branch(repo, run_id)
         own.refuse_if_checked_out("it cannot be discarded")
         if tip := own.refs.get(own.ref):
@@ -175,7 +176,7 @@ def discard(repo: Repo, run_id: str) -> None:
 
 def restore(repo: Repo, run_id: str) -> None:
     """Undoes `discard`."""
-    with sign_of_life(repo, run_id):
+    with mark_in_use(repo, run_id):
         own, aside = Branch(repo, run_id), ref(run_id, "discarded")
         if aside in own.refs and own.ref not in own.refs:
             objects.move_refs(repo.root, {own.ref: own.refs[aside], aside: None})
@@ -186,7 +187,7 @@ def free(repo: Repo, run_id: str, tip: str) -> bool:
 
     The branch stays, or comes back, if it is checked out or holds commits that `tip` does not.
     """
-    with sign_of_life(repo, run_id):
+    with mark_in_use(repo, run_id):
         marks = (f"refs/sizeup/applied/{tip}", f"refs/sizeup/pushed/{tip}")
         own = Branch(repo, run_id, *marks)
         last = own.refs.get(own.ref) or own.refs.get(ref(run_id, "discarded"))

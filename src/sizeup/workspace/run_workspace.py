@@ -250,7 +250,7 @@ class Workspace:
 
     def checked_out(self, commit: str) -> AbstractContextManager[None]:
         """Meanwhile git, run in the workspace, has `commit` as its HEAD and in its index."""
-        return self._worktree.showing(commit)
+        return self._worktree.git_checked_out_at(commit)
 
     def remove_leftovers(self) -> None:
         """Deletes the files that commands made and no commit would hold, such as a build.

@@ -181,8 +181,8 @@ class WorkFiles(Files):
         """What `tree` holds was meant, so it must still count when the files are next scanned."""
         changes = objects.differences(self.repo.root, self.tree(), tree)
         super().become(tree)
-        added = [change.path for change in changes if not int(change.old_mode)]
-        removed = [change.path for change in changes if not int(change.new_mode)]
+        added = [change.path for change in changes if change.is_addition]
+        removed = [change.path for change in changes if change.is_deletion]
         with self.writing():
             self._force(added)
             self._respell(staged.case_renames(removed, added))

@@ -1,4 +1,4 @@
-"""A run in one of the pool's worktrees."""
+"""Puts a run's files, the user's copied files and a git directory into a slot."""
 
 import os
 import shutil
@@ -46,7 +46,7 @@ class Worktree:
         self.config = read_config(repo)
         self._start = start
         self._scratch = scratch
-        self._copies_as_made: dict[str, str] = {}  # of the copied files, as they were made
+        self._copies_as_made: dict[str, str] = {}  # each copied file's size and time
         self._brought = f"{run_refs.folder(repo, run_id)}/brought.json"
         if scratch:
             lane = f"{lane}-{os.urandom(4).hex()}"
@@ -161,12 +161,13 @@ class Worktree:
 
     @contextmanager
     def rewriting(self) -> Iterator[None]:
+        """Wraps our own changes to the files. If they are cut short, the saved ref counts."""
         self.slot.update_record(state="moving")
         yield
         self.slot.update_record(state="moving" if self._scratch else "open")
 
     @contextmanager
-    def showing(self, commit: str) -> Iterator[None]:
+    def git_checked_out_at(self, commit: str) -> Iterator[None]:
         """Meanwhile the workspace's git directory is at `commit`, with nothing staged."""
         files = self.work.files
         with files.scratch() as index:
@@ -220,10 +221,10 @@ class Worktree:
         ]
         edited = [path for path in altered if slot.was_written_by_agent(path)]
         with_secrets = slot.undo_held_back_edits()
-        strays = sorted([*slot.sweep(dirty), *edited])
-        builds = {path: artifacts.build_holding(slot.path, path) for path in strays}
+        uncommittable = sorted([*slot.sweep(dirty), *edited])
+        builds = {path: artifacts.build_holding(slot.path, path) for path in uncommittable}
         sizes = Counter(builds.values())
-        dropped = slot.shelve(strays)
+        dropped = slot.shelve(uncommittable)
         if altered:
             self._copy(altered, sorted(set(slot.record.copied).difference(altered)))
 
@@ -232,15 +233,12 @@ class Worktree:
             whole = {p: b for p in paths if (b := builds[p]) and sizes[b] > _NAMED_IN_A_BUILD}
             return sorted({whole.get(path, path) for path in paths})
 
-        if strays:
-            but = (
-                f", but for {objects.a_few(named(dropped))} (too big, or unreadable)"
-                if dropped
-                else ""
-            )
+        if uncommittable:
+            lost = objects.a_few(named(dropped))
+            but = f", but for {lost} (too big, or unreadable)" if lost else ""
             self._note(
-                f"No commit holds {objects.a_few(named(strays))} (ignored by git, secret, a tool's "
-                f"leftover, huge, or in a submodule). Copies are in {slot.shelf()}{but}."
+                f"No commit holds {objects.a_few(named(uncommittable))} (ignored by git, secret, "
+                f"a tool's leftover, huge, or in a submodule). Copies are in {slot.shelf()}{but}."
             )
         if with_secrets:
             self._note(
@@ -252,7 +250,7 @@ class Worktree:
                 f"Still tracked, since git does not ignore them: {objects.a_few(kept)}. The agent "
                 "took them out of the index only. Ask for them to be ignored or deleted."
             )
-        return [*named(strays), *with_secrets]
+        return [*named(uncommittable), *with_secrets]
 
     def _note_side_work(self, refs: Iterable[str]) -> None:
         for ref in refs:

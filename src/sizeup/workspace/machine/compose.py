@@ -6,6 +6,7 @@ import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from sizeup.environment import read_env_file
 from sizeup.records import table
 from sizeup.workspace.disk import is_inside
 from sizeup.workspace.machine.databases import kind_of
@@ -154,14 +155,11 @@ def _environment(given: dict[str, Any], project: str, variables: dict[str, str])
 
 def _variables(folder: str, files: Iterable[str]) -> dict[str, str]:
     """The project's own files alone count. Nothing of the user's reaches a service this way."""
-    from dotenv import dotenv_values
-
     found: dict[str, str] = {}
     for file in (os.path.join(folder, name) for name in files):
         if is_inside(file, folder) and _is_small_file(file):
-            with open(file, encoding="utf-8-sig", errors="replace") as text:
-                for name, value in dotenv_values(stream=text, interpolate=False).items():
-                    found[name] = _fill(value or "", found)[:10_000]
+            for name, value in read_env_file(file).items():
+                found[name] = _fill(value, found)[:10_000]
     return found
 
 
