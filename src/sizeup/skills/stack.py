@@ -137,7 +137,8 @@ class Project:
 
 def _is_worth_listing(entry: os.DirEntry[str], path: str) -> bool:
     ours = entry.name[0] != "." and entry.name not in _NOT_OURS
-    return ours and path.count("/") < 2 and entry.is_dir(follow_symlinks=False)
+    is_near = ours and path.count("/") < 2 and entry.is_dir(follow_symlinks=False)
+    return is_near and not os.path.lexists(f"{entry.path}/.git")  # A submodule is another project.
 
 
 def _signs_of_name(name: str) -> tuple[str, str]:

@@ -1,0 +1,8 @@
+from sizeup.skills import stack
+
+
+def test_a_submodule_says_nothing_of_the_projects_stack(project):
+    project.write({"tests/samples/go.mod": "module samples\n"})
+    assert "golang" in stack.Project(str(project.path)).stack([])[0]
+    project.write({"tests/samples/.git": "gitdir: ../../.git/modules/samples\n"})
+    assert "golang" not in stack.Project(str(project.path)).stack([])[0]
