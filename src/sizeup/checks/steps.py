@@ -4,6 +4,7 @@ from typing import Literal
 
 import msgspec
 
+from sizeup.text import one_line
 from sizeup.workspace.service_records import Service
 
 POSIX_SHELL = ("/bin/sh", "{0}")
@@ -54,6 +55,13 @@ class NotRun(msgspec.Struct, frozen=True):
     step: str
     source: str
     reason: str
+
+    def __str__(self) -> str:
+        return f"{on_one_line(self.step, 100)}: {self.reason}"
+
+
+def on_one_line(script: str, most_characters: int) -> str:
+    return one_line(script.replace("\n", "; "), most_characters)
 
 
 class CheckPlan(msgspec.Struct, frozen=True, kw_only=True):

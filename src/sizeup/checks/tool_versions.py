@@ -41,7 +41,7 @@ def choose(
         return Choice(found)
     if not printed:
         return Choice()  # The step that needs the tool will say that it is missing.
-    return Choice(note=f"CI uses {versions.tool} {named}, and this machine has only {printed[0]}.")
+    return Choice(note=f"CI uses {versions.tool} {named}, and your PATH has only {printed[0]}.")
 
 
 def _installed(versions: Versions, number: str, path: str) -> str | None:

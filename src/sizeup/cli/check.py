@@ -54,8 +54,8 @@ def _print(report: CheckReport) -> None:
     for one in report.checks:
         if one.verdict == "failed":
             terminal.out(tail(one.output.strip(), 2000), "\n")
-    for left_out in report.not_run:
-        terminal.out(("not run: ", "dim"), f"{left_out.step}: {left_out.reason}")
+    for left_out in dict.fromkeys(map(str, report.not_run)):
+        terminal.out(("not run: ", "dim"), left_out)
     for failure in report.old_failures:
         terminal.out(("failed before: ", "dim"), failure)
     for note in report.notes:

@@ -55,7 +55,7 @@ def show(result: RunResult, folder: str) -> None:
         "agent": () if answered or len(result.requirements) > 1 else _wrapped(result.summary),
         "files": _files(result),
         "checks": [f"{command}: {verdict}" for command, verdict in result.checks.items()],
-        "not run": [f"{one.step}: {one.reason}" for one in result.not_run],
+        "not run": list(dict.fromkeys(map(str, result.not_run))),
         "older": [f"{one} fails without this change too" for one in result.old_failures],
         "evidence": [result.evidence and f"{result.evidence}: {EVIDENCE[result.evidence]}"],
         "commits": [f"{commits} on {result.branch}" if result.branch else commits],
