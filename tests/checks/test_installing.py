@@ -13,6 +13,7 @@ import pytest
 
 from sizeup.checks import agent_setup, installed_files, languages
 from sizeup.checks.installing import Installer
+from sizeup.checks.languages import python_requirements
 from sizeup.checks.manifests import Tree
 from sizeup.checks.steps import CheckPlan, CiStep
 from sizeup.checks.steps import Job as CiJob
@@ -189,6 +190,18 @@ def test_with_no_index_the_users_packages_stand_in_for_those_that_are_asked_for(
         assert "could not reach its package index" in b.notes[0]
         b.write({"requirements.txt": "outer>=2\n"})
         assert b.run(job) is None
+
+
+def test_with_no_index_poetrys_groups_are_asked_for_too(project, tmp_path):
+    pyproject = (
+        '[tool.poetry.dev-dependencies]\nold = "*"\n'
+        '[tool.poetry.group.test.dependencies]\nrunner = "*"\n'
+        "[tool.poetry.group.docs]\noptional = true\n"
+        '[tool.poetry.group.docs.dependencies]\nmanual = "*"\n'
+    )
+    project.write({"pyproject.toml": pyproject, "poetry.lock": ""})
+    asked = python_requirements.asked_by(Tree(str(project.path)), CiStep(command="poetry install"))
+    assert sorted(asked.needed) == ["old", "runner"]
 
 
 def test_a_job_that_installs_nothing_has_a_copy_of_the_users_packages(tmp_path):

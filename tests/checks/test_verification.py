@@ -1,5 +1,6 @@
 """Rounds of checks as a run drives them: with an agent to repair, and formatters that may write."""
 
+import os
 import time
 from contextlib import contextmanager
 from dataclasses import replace
@@ -330,3 +331,38 @@ def test_a_recipe_is_asked_for_once_in_a_phase_of_its_own_and_tried_on_the_base(
         result = project.json("run", "--quick", "Fix cart.py", "--agent-cmd", script.command)
         assert (result["status"], len(result["checks"])) == ("done", 1)
     assert script.stages.count("recipe") == 1
+
+
+POETRY = {
+    "pyproject.toml": '[tool.poetry.group.dev.dependencies]\npytest = "*"\nabsent = "*"\n',
+    "poetry.lock": '[[package]]\nname = "absent"\nversion = "1"\n',
+    "test_cart.py": TEST % ("empty", [], 0),
+} | workflow(ci=["echo a=1 >> $GITHUB_OUTPUT", "poetry install", "poetry run pytest"])
+
+
+def test_the_agent_is_told_a_test_command_that_it_can_start(project, monkeypatch):
+    monkeypatch.setattr(preparing.shutil, "which", lambda name, **_: name != "poetry" and name)
+    project.commit(POETRY)
+    with (
+        workspace_of(project, {}) as (context, workspace),
+        SecondWorkspace(context, workspace) as second,
+    ):
+        second.works_ahead = False
+        told = preparing.start_base(context, workspace, Memory(), second, [])
+    assert told.commands == ("python -m pytest -q",)
+
+
+@pytest.mark.parametrize("asks_for_more", [False, True])
+def test_with_no_index_the_tests_run_on_the_users_packages_if_the_change_needs_no_others(
+    project, tmp_path, monkeypatch, asks_for_more
+):
+    (poetry := tmp_path / "bin" / "poetry").parent.mkdir()
+    poetry.write_text("#!/bin/sh\necho All attempts to connect to the index failed.; exit 1\n")
+    poetry.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{os.environ['PATH']}:{poetry.parent}")
+    project.commit(POETRY)
+    edits = CART | {"test_new.py": TEST % ("new", [1], 1)}
+    if asks_for_more:
+        edits["pyproject.toml"] = POETRY["pyproject.toml"] + 'another = "*"\n'
+    proof = verify(project, edits).proof
+    assert proof.evidence == (None if asks_for_more else "tested")

@@ -1,15 +1,19 @@
 """Makes a workspace ready for the agent, and finds out meanwhile what already fails."""
 
 import os
+import re
+import shutil
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
 from sizeup import atomic
-from sizeup.checks import agent_setup, choosing, job_choice, mends
+from sizeup.checks import agent_setup, choosing, job_choice, languages, mends, shell
+from sizeup.checks.ci import purposes
 from sizeup.checks.context import Context, Memory
+from sizeup.checks.manifests import Tree
 from sizeup.checks.second_workspace import SecondWorkspace
-from sizeup.checks.steps import Job
+from sizeup.checks.steps import CiStep, Job, on_one_line
 from sizeup.text import one_line, some
 from sizeup.workspace.run_workspace import Workspace
 
@@ -69,13 +73,30 @@ def start_base(
     ]
     if any(started):
         write_failures()
-    steps = (step for job in jobs for step in job.steps if step.role == "check")
-    commands = list(dict.fromkeys(one_line(str(step).replace("\n", "; "), 200) for step in steps))
+    steps = _checks_of(jobs)
+    tests = [step for step in steps if purposes.runs_tests(step.command)]
+    if plan.from_ci and tests and all(_lacks_its_program(step, workspace) for step in tests):
+        usual = languages.usual_jobs(Tree(workspace.path, workspace.files))
+        steps = _checks_of(usual) + [step for step in steps if step not in tests]
+    commands = list(dict.fromkeys(on_one_line(str(step), 200) for step in steps))
     return Briefing(
         tuple(commands[:MOST_COMMANDS_TOLD]),
         tuple(_old_failures(jobs, second)),
         path if any(started) else None,
     )
+
+
+def _checks_of(jobs: Sequence[Job]) -> list[CiStep]:
+    steps = (step for job in jobs for step in job.steps if step.role == "check")
+    return [step for step in steps if purposes.may_check(step.command)]
+
+
+def _lacks_its_program(step: CiStep, workspace: Workspace) -> bool:
+    """Whether the agent could not start this step, which is one command."""
+    commands = shell.commands(step.command)
+    if len(commands) != 1 or not re.fullmatch(r"[\w.-]+", program := commands[0][0]):
+        return False
+    return not shutil.which(program, path=workspace.env.get("PATH"))
 
 
 def _old_failures(jobs: list[Job], second: SecondWorkspace) -> list[str]:

@@ -9,14 +9,14 @@ from msgspec.structs import replace
 from sizeup.checks import job_choice, languages, mends, skipping, variants
 from sizeup.checks.ci import purposes
 from sizeup.checks.context import Context, Memory
-from sizeup.checks.installing import Installer
+from sizeup.checks.installing import NO_INDEX, Installer, place_of
 from sizeup.checks.job_choice import Choice
 from sizeup.checks.job_runner import JobRunner
 from sizeup.checks.judging import Judge, JudgedStep, Standing
 from sizeup.checks.manifests import Tree
 from sizeup.checks.results import JobResult, StepResult
 from sizeup.checks.second_workspace import SecondWorkspace
-from sizeup.checks.steps import Job, NotRun
+from sizeup.checks.steps import CiStep, Job, NotRun
 from sizeup.file_kinds import is_test
 from sizeup.workspace import objects
 from sizeup.workspace.run_workspace import Workspace
@@ -207,8 +207,21 @@ class Round:
         if found.failed or found.ran_tests or not (missing and self._choice.plan.from_ci):
             return []
         tried = {str(one.step) for one in found.steps}
-        usual = languages.usual_jobs(Tree(self._workspace.path, self._workspace.files))
-        return [job for job in usual if str(job.steps[-1]) not in tried]
+        tree = Tree(self._workspace.path, self._workspace.files)
+        usual = [job for job in languages.usual_jobs(tree) if str(job.steps[-1]) not in tried]
+        offline = [one.step for one in missing if NO_INDEX.search(one.result.output)]
+        return [self._without_failed_installs(job, offline, tree) for job in usual]
+
+    def _without_failed_installs(self, job: Job, failed: Sequence[CiStep], tree: Tree) -> Job:
+        """With no index, the user's own packages are used, unless the change asks for others."""
+        places = {
+            place
+            for place in filter(None, map(place_of, failed))
+            if set(self._changed).isdisjoint(
+                languages.dependency_files(tree, languages.LANGUAGES[place[0]])
+            )
+        }
+        return replace(job, steps=tuple(s for s in job.steps if place_of(s) not in places))
 
     def _allows_reports(self, job: Job) -> bool:
         return mends.load(self._workspace.repo).allows_reports(job)

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from importlib import metadata
+from typing import Any
 
 from packaging.markers import UndefinedComparison, UndefinedEnvironmentName
 from packaging.requirements import InvalidRequirement, Requirement
@@ -115,8 +116,7 @@ def _read_lock(tree: Tree, folder: str, asked: Asked) -> None:
         return
     if name == "poetry.lock":  # Poetry has checked it against the manifest.
         asked.is_whole = True
-        declared_for_poetry = table(pyproject, "tool", "poetry", "dependencies").items()
-        asked.needed += [n for n, v in declared_for_poetry if n != "python" and isinstance(v, str)]
+        asked.needed += _declared_for_poetry(table(pyproject, "tool", "poetry"))
     versions: dict[str, list[str]] = {}
     for package in map(table, items(at(lock, "package"))):
         versions.setdefault(str(package.get("name")), []).append(str(package.get("version", "")))
@@ -126,6 +126,18 @@ def _read_lock(tree: Tree, folder: str, asked: Asked) -> None:
             asked.is_whole &= all(canonicalize_name(one.name) in locked for one in declared)
     asked.allowed += versions
     asked.constraints += [f"{n}=={v[0]}" for n, v in versions.items() if len(v) == 1 and v[0]]
+
+
+def _declared_for_poetry(poetry: Mapping[str, Any]) -> list[str]:
+    """The packages that `poetry install` always installs. One given by a table may be optional."""
+    groups = [one for one in map(table, table(poetry, "group").values()) if not one.get("optional")]
+    tables = [table(one, "dependencies") for one in (poetry, *groups)]
+    return [
+        name
+        for declared in (*tables, table(poetry, "dev-dependencies"))
+        for name, version in declared.items()
+        if name != "python" and isinstance(version, str)
+    ]
 
 
 def in_groups(tree: Tree, folder: str, names: Iterable[str]) -> list[str]:
