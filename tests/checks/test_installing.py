@@ -285,6 +285,24 @@ def test_the_users_node_modules_are_borrowed_only_if_untouched(tmp_path, home, e
         assert (said, b.installed) == ((None, ["npm ci"]) if edited else ("exports.a = 1", []))
 
 
+def test_with_no_index_pnpm_keeps_packages_from_another_store(project, tmp_path, monkeypatch):
+    # Like pnpm, this downloads everything again unless its record names the store in use.
+    pnpm = (
+        '#!/bin/sh\n[ "$1" = store ] && exec echo /new/store\n'
+        "grep -qs /new/store node_modules/.modules.yaml && exit\n"
+        "rm -rf node_modules; echo 'getaddrinfo ENOTFOUND registry'; exit 1\n"
+    )
+    project.commit({"package.json": "{}", ".gitignore": "node_modules\n"})
+    record = "storeDir: /old/store\n"
+    project.write({"node_modules/.modules.yaml": record, "node_modules/dep/index.js": "mine"})
+    Project(tmp_path / "bin").write({"pnpm": pnpm})
+    (tmp_path / "bin/pnpm").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"), prepend=":")
+    with bench(project) as b:
+        assert b.run(ci("pnpm install", "cat node_modules/dep/index.js")) == "mine"
+    assert project.read("node_modules/.modules.yaml") == record
+
+
 def test_a_folder_beside_the_checkout_is_there_too_and_cannot_be_harmed(project, tmp_path):
     Project(tmp_path / "lib").write({"index.js": "mine", ".env": "KEY=1"})
     Project(tmp_path / "private").write({"diary": ""})

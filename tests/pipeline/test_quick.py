@@ -232,3 +232,20 @@ def test_checks_cannot_rest_on_an_edit_inside_a_submodule(project, script, run, 
     project.commit({})
     script.on("build", write=WRONG | {"lib/n.txt": "2\n"})
     assert run("--quick", "--check", f"{NOT_BAD} || grep -q 2 lib/n.txt", code=1)["checks"]
+
+
+def test_the_agent_hears_that_set_up_failed_and_the_report_names_the_step_on_one_line(
+    project, script
+):
+    steps = '[{run: "npm ci\\nnpm install left-pad"}, {run: npm test}]'
+    workflow = f"on: pull_request\njobs: {{test: {{runs-on: ubuntu-latest, steps: {steps}}}}}\n"
+    project.commit({".github/workflows/ci.yml": workflow, "package.json": "{}"})
+    script.on("build", write={"index.js": "exports.a = 1\n"})
+
+    done = project.sizeup("run", "--quick", "Add index.js", *script.args, code=None)
+
+    assert (
+        "Installing with `npm ci; npm install left-pad` failed" in script.calls("build")[0].prompt
+    )
+    assert "npm ci; npm install left-pad" in done.stdout
+    assert "npm ci\n" not in done.stdout

@@ -224,3 +224,16 @@ def test_a_reproduction_that_still_fails_stays_open_unless_withdrawn(planned, ru
     planned.on("review", times=1, say=finding("false")).on("build", write=FIXED)
     planned.on("review", say={"gaps": [], "withdrawn": withdrawn})
     assert run("--full", code=code)["gaps"] == ["The total is wrong"] * code
+
+
+def test_a_revision_is_sized_with_the_earlier_work_in_view(project, script):
+    script.on("intake", say={"p_large": 0.01, "skill_plan": {}})
+    script.on("build", write=FIXED | PINNING)
+    project.json("run", "Fix total_price in shop/cart.py", "--agent-cmd", script.command)
+
+    project.json("revise", "Rename yours", "--agent-cmd", script.command, code=None)
+
+    first, second = (call.prompt for call in script.calls("intake"))
+    assert "corrects work" not in first
+    assert "It changed shop/cart.py" in second
+    assert "asked for as: Fix total_price in shop/cart.py" in second

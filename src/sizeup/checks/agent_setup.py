@@ -11,10 +11,10 @@ from sizeup.checks.ci import expressions
 from sizeup.checks.ci.job_state import JobState
 from sizeup.checks.installing import Installer, place_of
 from sizeup.checks.manifests import Tree
-from sizeup.checks.steps import CheckPlan, CiStep, Job
+from sizeup.checks.steps import CheckPlan, CiStep, Job, quoted
 from sizeup.config.settings import Settings
 from sizeup.errors import SizeupError
-from sizeup.text import one_line, tail
+from sizeup.text import tail
 from sizeup.workspace.run_workspace import Workspace
 
 _MOST_INSTALLS = 6  # In a larger repository, the others wait for the checks that need them.
@@ -53,7 +53,7 @@ def prepare(
         steps = tuple(step for step in job.steps if place_of(step) not in places)
         variables = installer.variables(replace(job, steps=steps))
     installer.keep_for_agent()
-    workspace.env = variables
+    workspace.env, workspace.failed_setup = variables, list(failed)
     return installer.notes + notes
 
 
@@ -97,4 +97,4 @@ def _failure(step: str, output: str, settings: Settings, limits: Mapping[str, An
         )
     log = limits.get("log")
     why = f"Its output is in {log}." if log else tail(output.strip(), 300)
-    return f"Set-up (`{one_line(step, 60)}`) failed before the agent started. {why}"
+    return f"Set-up ({quoted(step)}) failed before the agent started. {why}"

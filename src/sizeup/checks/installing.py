@@ -23,7 +23,6 @@ from sizeup.checks.languages.language import Language, Site
 from sizeup.checks.manifests import Tree, holds
 from sizeup.checks.steps import CiStep, Job
 from sizeup.config.settings import Settings
-from sizeup.text import one_line
 from sizeup.workspace.run_workspace import Workspace
 
 RunStep = Callable[[dict[str, str]], process.Exit]
@@ -327,8 +326,8 @@ class Installer:
         )
         if stood_in:
             note = (
-                f"`{one_line(str(step), 60)}` could not reach its package index, so copies of "
-                "your own packages were used."
+                f"{step.quoted} could not reach its package index, so copies of your own "
+                "packages were used."
             )
             store.update(key, expires=time.time() + _STAND_IN_SECONDS, note=note)
         if earlier.inputs:  # An earlier step may have failed, and been allowed to.

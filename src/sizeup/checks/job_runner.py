@@ -20,7 +20,7 @@ from sizeup.checks.context import Context, Progress
 from sizeup.checks.installing import Installer
 from sizeup.checks.manifests import Tree
 from sizeup.checks.results import JobResult, StepResult
-from sizeup.checks.steps import CiStep, Job
+from sizeup.checks.steps import CiStep, Job, on_one_line
 from sizeup.text import duration
 from sizeup.workspace import objects
 from sizeup.workspace.run_workspace import Workspace
@@ -200,7 +200,7 @@ class JobRunner:
     def _shown(self, step: CiStep) -> AbstractContextManager[Progress]:
         if self.label is None:
             return nullcontext(SimpleNamespace(ok=True))
-        return self.context.step(self.label, str(step))
+        return self.context.step(self.label, on_one_line(str(step)))
 
     @cached_property
     def _tree(self) -> Tree:

@@ -14,7 +14,7 @@ from sizeup.checks.context import Context, Memory
 from sizeup.checks.manifests import Tree
 from sizeup.checks.second_workspace import SecondWorkspace
 from sizeup.checks.steps import CiStep, Job, on_one_line
-from sizeup.text import one_line, some
+from sizeup.text import some
 from sizeup.workspace.run_workspace import Workspace
 
 # An agent that is back sooner than this has left no time to run the base in.
@@ -78,7 +78,7 @@ def start_base(
     if plan.from_ci and tests and all(_lacks_its_program(step, workspace) for step in tests):
         usual = languages.usual_jobs(Tree(workspace.path, workspace.files))
         steps = _checks_of(usual) + [step for step in steps if step not in tests]
-    commands = list(dict.fromkeys(on_one_line(str(step), 200) for step in steps))
+    commands = list(dict.fromkeys(on_one_line(str(step)) for step in steps))
     return Briefing(
         tuple(commands[:MOST_COMMANDS_TOLD]),
         tuple(_old_failures(jobs, second)),
@@ -104,7 +104,8 @@ def _old_failures(jobs: list[Job], second: SecondWorkspace) -> list[str]:
     for job in jobs:
         known = second.known_base(job)
         for place, result in known.steps.items() if known else ():
-            if not (result.passed or job.steps[place].may_fail):
+            step = job.steps[place]
+            if step.role == "check" and not (result.passed or step.may_fail):
                 tests = f": {some(result.failures, 20)}" if result.failures else ""
-                found.append(f"`{one_line(str(job.steps[place]), 200)}`{tests}")
+                found.append(f"{step.quoted}{tests}")
     return found

@@ -138,7 +138,7 @@ class Prover:
             if one.standing is Standing.FLAKY:
                 tests = f" ({some(one.failed_once, 5)})" if one.failed_once else ""
                 sentence = (
-                    f"`{one.step}` is flaky: it failed{tests}, then passed on the same files."
+                    f"{one.step.quoted} is flaky: it failed{tests}, then passed on the same files."
                 )
                 self._notes.append(sentence)
                 self._review += [] if context.given else [sentence]
@@ -151,19 +151,19 @@ class Prover:
             self._remedy = "Install it, and check again."
         for one in checked.steps:
             if one.standing is Standing.CANNOT_RUN and not checked.ran_tests:
-                self._unverified.append(f"`{one.step}` could not run. {one.cause}")
+                self._unverified.append(f"{one.step.quoted} could not run. {one.cause}")
                 self._remedy = "Give it what it needs, or set `checks` in sizeup.toml."
             elif one.standing is Standing.OLD_FAILURE and self._may_hide_a_fault(one):
                 self._unverified.append(_unclear_failure(one))
                 self._remedy = _TRY_IN_CHECKOUT
             elif one.unreached:
                 self._name_unreached_checks(one)
-            elif one.standing in (Standing.OLD_FAILURE, Standing.CANNOT_RUN) and one.cause:
-                self._notes.append(f"`{one.step}`: {one.cause}")
+            elif one.standing is Standing.OLD_FAILURE and one.cause:
+                self._notes.append(f"{one.step.quoted}: {one.cause}")
 
     def _name_unreached_checks(self, one: JudgedStep) -> None:
         later = some([f"`{line}`" for line in one.unreached], 3)
-        sentence = f"`{one.step}` fails without this change too, so {later} may not have run."
+        sentence = f"{one.step.quoted} fails without this change too, so {later} may not have run."
         if any(map(purposes.runs_tests, one.unreached)):
             self._unverified.append(sentence)
             self._remedy = "Fix the old failure, or give each command a step of its own."
@@ -256,7 +256,7 @@ def _is_hidden(path: str) -> bool:
 
 
 def _unclear_failure(one: JudgedStep) -> str:
-    start = f"`{one.step}` fails in the workspace without this change too"
+    start = f"{one.step.quoted} fails in the workspace without this change too"
     if one.lost:
         told = f"{start}, and tests that passed then did not run now: {some(one.lost, 5)}."
     else:

@@ -36,7 +36,7 @@ def working_checks(second: SecondWorkspace, plan: CheckPlan) -> tuple[list[CiSte
         for place, outcome in result.steps.items():
             step = job.steps[place]
             if why := _fault(outcome):
-                notes.append(f"`{step}` does not work here: {why}.")
+                notes.append(f"{step.quoted} does not work here: {why}.")
             elif step.role == "check":
                 working.append(step)
     return working, list(dict.fromkeys(notes))

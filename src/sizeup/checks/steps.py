@@ -33,6 +33,11 @@ class CiStep(msgspec.Struct, frozen=True, kw_only=True):
         command = self.command.strip()
         return f"cd {self.folder} && {command}" if self.folder else command
 
+    @property
+    def quoted(self) -> str:
+        """The step as a sentence names it."""
+        return quoted(str(self))
+
 
 class Job(msgspec.Struct, frozen=True, kw_only=True):
     """Steps that run in order, on a fresh checkout."""
@@ -60,8 +65,12 @@ class NotRun(msgspec.Struct, frozen=True):
         return f"{on_one_line(self.step, 100)}: {self.reason}"
 
 
-def on_one_line(script: str, most_characters: int) -> str:
-    return one_line(script.replace("\n", "; "), most_characters)
+def on_one_line(script: str, most_characters: int = 200) -> str:
+    return one_line(script.strip().replace("\n", "; "), most_characters)
+
+
+def quoted(script: str) -> str:
+    return f"`{on_one_line(script)}`"
 
 
 class CheckPlan(msgspec.Struct, frozen=True, kw_only=True):

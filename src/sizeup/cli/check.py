@@ -6,6 +6,7 @@ from argparse import ArgumentParser, Namespace
 
 import msgspec
 
+from sizeup.checks.steps import on_one_line
 from sizeup.cli import options, terminal
 from sizeup.cli.watch import interruptible
 from sizeup.pipeline.checkout_check import CheckReport, check
@@ -57,7 +58,7 @@ def _print(report: CheckReport) -> None:
     for left_out in dict.fromkeys(map(str, report.not_run)):
         terminal.out(("not run: ", "dim"), left_out)
     for failure in report.old_failures:
-        terminal.out(("failed before: ", "dim"), failure)
+        terminal.out(("failed before: ", "dim"), on_one_line(failure))
     for note in report.notes:
         terminal.out(("note: ", "yellow"), note)
     terminal.out((report.status, _COLOURS[report.status]), "  ", report.message)

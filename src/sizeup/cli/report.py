@@ -8,6 +8,7 @@ from collections.abc import Iterable
 
 import msgspec
 
+from sizeup.checks.steps import on_one_line
 from sizeup.cli import terminal
 from sizeup.cli.progress import NAME_WIDTH, name
 from sizeup.pipeline.requirements import Assessed
@@ -54,9 +55,11 @@ def show(result: RunResult, folder: str) -> None:
         "chose": result.choices,
         "agent": () if answered or len(result.requirements) > 1 else _wrapped(result.summary),
         "files": _files(result),
-        "checks": [f"{command}: {verdict}" for command, verdict in result.checks.items()],
+        "checks": [f"{on_one_line(step)}: {verdict}" for step, verdict in result.checks.items()],
         "not run": list(dict.fromkeys(map(str, result.not_run))),
-        "older": [f"{one} fails without this change too" for one in result.old_failures],
+        "older": [
+            f"{on_one_line(one)} fails without this change too" for one in result.old_failures
+        ],
         "evidence": [result.evidence and f"{result.evidence}: {EVIDENCE[result.evidence]}"],
         "commits": [f"{commits} on {result.branch}" if result.branch else commits],
         "saved": [result.saved_ref and f"{result.saved_ref}; see `sizeup show {result.id} --diff`"],

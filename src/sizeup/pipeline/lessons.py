@@ -64,10 +64,11 @@ def _facts(run: Run) -> RunFacts:
         stages.append(f"escalated: {state.escalation.found}")
     stages += [f"check `{one.command}`: {one.verdict}" for one in verification.checks]
     errors = [state.ending.message, *(one.output for one in verification.failing)]
-    earlier = [one.question for one in state.parent.exchanges] if state.parent else []
+    asked = [one.question for one in state.parent.exchanges] if state.parent else []
+    earlier = asked[:1] + asked[1:][-1:]  # the task itself, and the correction before this one
     return RunFacts(
         run_id=state.id,
-        request="\n\nThen: ".join([*earlier[-2:], state.request.text]),
+        request="\n\nThen: ".join([*earlier, state.request.text]),
         trusted=state.trusted,
         plan_path=run.folder.skill_plan,
         status=state.ending.status,

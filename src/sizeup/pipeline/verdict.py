@@ -8,6 +8,7 @@ import shlex
 import msgspec
 from msgspec.structs import replace
 
+from sizeup.checks.steps import quoted
 from sizeup.checks.verification import Proof, Verdict
 from sizeup.pipeline.requirements import Assessed, Requirement, assess
 from sizeup.pipeline.state import Ending, State
@@ -60,7 +61,7 @@ def _the_change_itself(proof: Proof | None) -> Requirement:
 def _failed(facts: Facts) -> Ending | None:
     go_on = _how_to_revise(facts.run_id) if facts.run_id else ""
     if facts.failing:
-        cause = ", ".join(f"`{one.command}`" for one in facts.failing)
+        cause = ", ".join(quoted(one.command) for one in facts.failing)
         cause += f" still fails after {count(facts.repairs, 'repair')}" if go_on else " fails"
         tests = [name for one in facts.failing for name in one.failing if name not in one.older]
         cause += f": {some(tests, 5)}." if tests else "."

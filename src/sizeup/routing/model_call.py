@@ -165,6 +165,8 @@ def _evidence(
 ) -> Iterator[str]:
     """One fact a line, the most telling first."""
     yield f"Project: {one_line(project, 60)}, with {count(found.source_files, 'source file')}."
+    if request.revises:
+        yield f"The request corrects work that is already made. {request.revises}"
     if technologies := ", ".join(sorted(stack)[:30]):
         yield f"Its stack, by its files and manifests: {technologies}."
     # A merged branch is the size of a task, but some histories have too few to go by.

@@ -7,6 +7,7 @@ from sizeup.agents import answers
 from sizeup.checks import job_choice, preparing, recipe_trial, recipes, verification
 from sizeup.checks.preparing import Briefing
 from sizeup.checks.recipes import Recipe
+from sizeup.checks.steps import quoted
 from sizeup.checks.verification import Verdict
 from sizeup.errors import Paused, SizeupError
 from sizeup.pipeline import calls, turn_guidance
@@ -37,6 +38,8 @@ def sections(run: Run) -> list[Section]:
     """The parts of the builder's prompt that name the checks, and what already fails."""
     told = briefing(run)
     pending = [wording("old-failures", path=told.failures_file)] if told.failures_file else []
+    if failed := run.workspace.failed_setup:
+        pending.append(wording("failed-setup", commands=some([*map(quoted, failed)], 3)))
     return [
         Section("The project's checks", [f"`{line}`" for line in told.commands], listed=True),
         Section("What fails without your change", [*told.old_failures, *pending], listed=True),

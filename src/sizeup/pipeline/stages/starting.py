@@ -10,11 +10,12 @@ from sizeup.pipeline.controls import Event
 from sizeup.pipeline.requirements import Requirement
 from sizeup.pipeline.run import Run
 from sizeup.pipeline.stage_results import Outcome, Result
-from sizeup.pipeline.state import Exchange, Sizing, State
+from sizeup.pipeline.state import Exchange, Parent, Sizing, State
 from sizeup.records import to_data
 from sizeup.routing.decide import as_record, decide
 from sizeup.routing.decision import Decision
 from sizeup.skills import plan as skill_plans
+from sizeup.text import head, some
 
 TRIVIAL_SCORE = 2
 _CHORES = ("general", "documentation")
@@ -29,7 +30,7 @@ def intake(run: Run) -> Result:
     progress("sizing up the request")
     decision = decide(
         run.repo,
-        state.request,
+        state.request._replace(revises=_earlier_work(state.parent)),
         run.settings,
         force=state.options.force,
         progress=progress,
@@ -39,6 +40,14 @@ def intake(run: Run) -> Result:
         reason = "a small follow-up, which the earlier work makes clear"
         decision = decision._replace(route="quick", advised="quick", reason=reason)
     return adopt(run, decision)
+
+
+def _earlier_work(parent: Parent | None) -> str:
+    """Words such as "rename yours" cannot be sized without it."""
+    if not (parent and parent.files and parent.trusted):
+        return ""
+    asked = head(" ".join(parent.exchanges[0].question.split()), 400)
+    return f"It changed {some(parent.files, 6)}, and was asked for as: {asked}"
 
 
 def name_unkept_guards(run: Run) -> None:
