@@ -29,6 +29,7 @@ PINNING = {"tests/test_all.py": TEST.format("all", [1, 2], 3)}
         ("CartTest#addsPrices", "com.shop.CartTest::addsPrices()"),
         ("cart.test.ts > total > adds 1.5 and 2", "src/cart.test.ts::total adds 1.5 and 2"),
         ("rounds %s to cents", "cart.test.js::total > rounds 1.234 to cents"),
+        ("rounds to cents", "cart.test.js::total rounds to cents: 1.234"),
         ("TestTotal/empty cart", "shop/cart::TestTotal/empty_cart"),
         ("cart::tests::adds_prices", "src/lib.rs::cart::tests::adds_prices"),
         ("合計を返す", "cart_spec.rb::Cart 合計を返す"),
@@ -237,3 +238,13 @@ def test_a_revision_is_sized_with_the_earlier_work_in_view(project, script):
     assert "corrects work" not in first
     assert "It changed shop/cart.py" in second
     assert "asked for as: Fix total_price in shop/cart.py" in second
+
+
+def test_no_finding_is_lost_however_many_there_are():
+    remarks = [Finding(f"remark {number}") for number in range(30)]
+    faults = [Finding(f"fault {number}", reproduction="false") for number in range(30)]
+
+    found = gaps.sort(remarks + faults, [], lambda _: gaps.Tried(failed=True), take_on_trust=False)
+
+    assert found.gaps == [f"fault {number}" for number in range(gaps.MAX_GAPS)]
+    assert len(found.gaps) + len(found.notes) == 60

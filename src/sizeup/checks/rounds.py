@@ -79,6 +79,8 @@ class Round:
             result = RoundResult(work, not_run=list(self._choice.plan.not_run), notes=self._notes)
             rewritten = self._run_jobs(self._choice.plan.jobs, result)
             if not rewritten and (others := self._stand_ins(result)):
+                for job in others:  # Nobody knew of these while the agent worked.
+                    self._second.start_base(job)
                 rewritten = self._run_jobs(others, result)
             if not rewritten:
                 self._name_regenerated_files()
@@ -186,13 +188,13 @@ class Round:
             elif one.standing is Standing.CANNOT_RUN:
                 found.not_run.append(NotRun(name, one.step.source, one.cause))
             elif one.standing is Standing.MAY_FAIL:
-                self._notes.append(f"`{name}` fails, which CI allows.")
+                self._notes.append(f"{one.step.quoted} fails, which CI allows.")
             elif one.standing is Standing.FAILED and one.cause:
-                self._notes.append(f"`{name}`: {one.cause}")
+                self._notes.append(f"{one.step.quoted}: {one.cause}")
             elif one.standing is Standing.FAILED and name in self._choice.removed_steps:
                 self._notes.append(
-                    f"The change removes `{name}`, but the checks that judge it are those from "
-                    "before. If that is meant, name the new ones with --check."
+                    f"The change removes {one.step.quoted}, but the checks that judge it are "
+                    "those from before. If that is meant, name the new ones with --check."
                 )
             found.steps.append(one)
         if not found.failed:

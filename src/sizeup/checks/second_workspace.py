@@ -21,7 +21,7 @@ from sizeup.checks.installing import NO_INDEX
 from sizeup.checks.job_runner import JobRunner
 from sizeup.checks.known_results import KnownResults
 from sizeup.checks.results import JobResult, StepResult
-from sizeup.checks.steps import Job
+from sizeup.checks.steps import Job, on_one_line
 from sizeup.process import EitherEvent
 from sizeup.workspace import objects
 from sizeup.workspace.run_workspace import Workspace
@@ -133,7 +133,7 @@ class SecondWorkspace:
         known = self.known_base(job)
         if not self.works_ahead or (known and known_results.is_fresh(known)):
             return self.base(job).steps.get(place)
-        with self._caller.step("before the change", str(job.steps[place])) as progress:
+        with self._caller.step("before the change", on_one_line(str(job.steps[place]))) as progress:
             task = self._base_task(job)
             self._wait(task.future, unless=lambda: place in task.settled)
             result = task.settled.get(place) or task.future.result().steps.get(place)

@@ -8,7 +8,7 @@ from sizeup.pipeline.schemas import Finding
 from sizeup.pipeline.state import Reproduction
 from sizeup.text import folded_words, head, one_line
 
-MAX_FINDINGS = 20
+MAX_GAPS = 20  # for one round of fixes
 QUOTED_SHARE = 0.7  # of a quote's pairs of words must be in its source; models trim as they quote
 
 
@@ -36,8 +36,11 @@ def sort(
     """`take_on_trust` is for a program that may not know of reproductions and quotes."""
     trusted = take_on_trust and not any(one.reproduction or one.quote for one in findings)
     result = Sorted([], [], [])
-    for finding in findings[:MAX_FINDINGS]:
+    for finding in findings:
         problem = head(f"{finding.file}: " * bool(finding.file) + finding.problem, 2000)
+        if len(result.gaps) >= MAX_GAPS:
+            result.notes.append(f"The reviewer remarked: {problem} (It was not tried.)")
+            continue
         tried = attempt(finding.reproduction) if finding.reproduction else None
         if finding.reproduction and tried and tried.failed and tried.could_start:
             result.gaps.append(problem)

@@ -13,8 +13,8 @@ _WORD = r"[^\W_]+"
 _INTO = r"::|#|\s[>›»]\s|:\s|[./](?=\w{5,}(?:[.\[(]\S*)?$)"
 # What a table-driven test's title leaves to be filled in.
 _PLACEHOLDER = r"%[a-z#]|\$\{[^}]*\}|\$\w+|\*"
-# After a test's own name, a runner adds only its parameters or its class, in brackets.
-_END = r"(?:\W*$|\s?[\[(])"
+# After a test's own name come only its parameters or its class, in brackets or after a colon.
+_END = r"(?:\W*$|\s?[\[(]|:\s)"
 
 
 def find_tests(names: Sequence[str], reported: Sequence[str]) -> list[str]:

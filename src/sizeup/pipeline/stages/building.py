@@ -98,7 +98,7 @@ def _build_step(run: Run, step: PlanStep, workspace: Workspace, peers: int) -> N
         thread,
         instruction("step"),
         Section("Your step", [prompt_text.describe_step(step), *redone], "fresh"),
-        Section("Your step", [one_line(step.objective, 200), *redone], "continued"),
+        Section("Your step", [one_line(step.objective, 1000), *redone], "continued"),
         Section("The design", [state.plan.design], "fresh"),
         *prompt_text.work_so_far(state),
         Section("Left to others, some at work now", beside, "always", listed=True),

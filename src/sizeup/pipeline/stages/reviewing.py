@@ -23,7 +23,6 @@ from sizeup.pipeline.verdict import requirements_of
 from sizeup.text import head, one_line, tail
 from sizeup.workspace.run_workspace import Workspace
 
-MAX_NOTES = 5
 REPRODUCTION_SECONDS = 300  # a hang may be the very gap, so running out of time is failing
 _CANNOT_START = (126, 127)  # a shell's exit codes
 
@@ -128,7 +127,7 @@ def _ask_reviewer(run: Run, stage: str, opening: str, lenses: list[str]) -> Outc
     # The reviewer's own edits are undone by now, so a reproduction sees only the work.
     trusting = _is_users_program(run, stage)
     found = gaps.sort(answer.gaps, _quotable(run), attempt, take_on_trust=trusting)
-    remarks = [f"The reviewer remarked: {note}" for note in answer.notes[:MAX_NOTES]]
+    remarks = [f"The reviewer remarked: {note}" for note in answer.notes]
     run.note(*(" ".join(head(note, 700).split()) for note in (*found.notes, *remarks)))
 
     withdrawn = [one for number, one in enumerate(failing, 1) if number in answer.withdrawn]
