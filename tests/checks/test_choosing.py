@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from sizeup.checks.recipes import Recipe, Step
+from sizeup.checks.recipes import Recipe, Replacement, Step
 from tests.support.plans import (
     PYTHON,
     checks,
@@ -158,6 +158,22 @@ def test_jobs_that_differ_only_in_name_run_once():
     assert checks(
         plan_of(workflow({"oldest": job("cargo test"), "newest": job("cargo test")}))
     ) == ["cargo test"]
+
+
+@pytest.mark.parametrize(
+    ("commands", "expected"),
+    [
+        (("./unused-code",), ["./unused-code", "make lint", "make test"]),
+        (("make test",), ["make test", "make lint"]),
+    ],
+)
+def test_a_recipe_takes_away_no_check_that_was_run_before_it(commands, expected):
+    files = {
+        ".github/workflows/ci.yml": "on: pull_request\njobs: {all: {uses: team/ci/all.yml@main}}",
+        "Makefile": "lint:\n\tflake8\ntest:\n\tpytest\n",
+    }
+    recipe = Recipe(replacements=(Replacement("team/ci/all.yml@main", commands=commands),))
+    assert [str(step) for step in steps_of(plan_of(files, recipe))] == expected
 
 
 def test_a_recipe_adds_only_the_checks_that_are_missing():

@@ -34,19 +34,19 @@ _OTHER_CI = (
 def plan(tree: Tree, settings: Settings, recipe: Recipe | None = None) -> CheckPlan:
     """The settings' checks, or else CI's, or else the project's entry points and usual commands."""
 
-    def judged(jobs: Iterable[WrittenJob]) -> list[WrittenJob]:
+    def judged(jobs: Iterable[WrittenJob], recipe: Recipe | None = recipe) -> list[WrittenJob]:
         return [accounting.judged(job, tree, settings, recipe) for job in jobs]
 
     if settings.checks is not None and not settings.checks:
         return CheckPlan()
-    jobs = _before_merge(judged(_ci_jobs(tree)))
-    from_ci = any(map(accounting.checks_something, jobs)) or any(
-        step.reason == accounting.BY_SETTING and step.runs_tests
-        for job in jobs
-        for step in job.steps
-    )
-    if not from_ci or _hides_tests(jobs):
-        jobs += judged(entry_points.jobs(tree, only_tests=from_ci))
+    as_written = list(_ci_jobs(tree))
+    jobs = _before_merge(judged(as_written))
+    from_ci = _has_checks(jobs)
+    # A recipe only adds. The agent that wrote it was told which commands are run already.
+    plain = _before_merge(judged(as_written, None)) if recipe else jobs
+    if not _has_checks(plain) or _hides_tests(plain):
+        own = judged(entry_points.jobs(tree, only_tests=_has_checks(plain)))
+        jobs += [job for job in own if not _is_in(job, recipe)]
     if not published_hooks.are_fetched(tree):
         jobs += judged(_hooks_from_pypi(jobs, tree))
     found = accounting.plan(jobs)
@@ -98,6 +98,22 @@ def _before_merge(jobs: list[WrittenJob]) -> list[WrittenJob]:
         else job
         for job in jobs
     ]
+
+
+def _has_checks(jobs: Sequence[WrittenJob]) -> bool:
+    return any(map(accounting.checks_something, jobs)) or any(
+        step.reason == accounting.BY_SETTING and step.runs_tests
+        for job in jobs
+        for step in job.steps
+    )
+
+
+def _is_in(job: WrittenJob, recipe: Recipe | None) -> bool:
+    """Whether the recipe runs each of the job's checks in the place of a step of CI."""
+    replacements = recipe.replacements if recipe else ()
+    replacing = {command for one in replacements for command in one.commands}
+    checks = {str(one.step) for one in job.steps if one.step and one.step.role == "check"}
+    return bool(checks) and checks <= replacing
 
 
 def _tests(job: WrittenJob) -> bool:

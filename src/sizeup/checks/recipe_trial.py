@@ -1,6 +1,7 @@
 """Tries the commands that an agent proposes on the base, and keeps those that work there."""
 
 from sizeup.checks import job_choice, recipes
+from sizeup.checks.ci import expressions
 from sizeup.checks.context import Context
 from sizeup.checks.judging import last_line
 from sizeup.checks.recipes import Recipe
@@ -24,7 +25,10 @@ def tried(
             if step.command in commands and (why := _fault(result.steps.get(place))):
                 refused.add(step.command)
                 notes.append(f"The proposed `{step.command}` was left out: {why}.")
-    return recipe.without(refused), notes
+    # A job may turn out to be one that CI runs only after a merge.
+    in_use = {step.command for job in with_recipe.jobs for step in job.steps}
+    unused = {one for one in commands if expressions.escaped(one) not in in_use}
+    return recipe.without(refused | unused), notes
 
 
 def working_checks(second: SecondWorkspace, plan: CheckPlan) -> tuple[list[CiStep], list[str]]:
