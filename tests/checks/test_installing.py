@@ -325,6 +325,21 @@ def test_the_version_that_ci_names_is_used_if_the_machine_has_it(project, home):
         assert b.run(ci("node --version", versions={"node": "98.x"})) == "v98.10.0"
 
 
+def test_every_job_has_python_when_the_checkouts_environment_is_active(
+    project, tmp_path, monkeypatch
+):
+    users_environment(project, wheel(tmp_path / "w", "pad"))
+    monkeypatch.setenv("PATH", f"{project.path}/.venv/bin:{os.environ['PATH']}")
+    project.write({"requirements.txt": "pad\n"})
+    version = f"{sys.version_info.major}.{sys.version_info.minor}"
+    job = ci("pip install -r requirements.txt", finds("pad"), versions={"python": version})
+    with bench(project) as b:
+        agent_setup.prepare(b.ws, b.settings, CheckPlan(), LIMITS)
+        assert os.path.islink(f"{b.ws.path}/.venv")
+        assert b.run(job) == "pad"
+        assert not any("CI uses" in note for note in b.notes)
+
+
 def test_cargo_does_not_build_in_the_users_shared_folder(project, home):
     Project(home).write({".cargo/config.toml": '[build]\ntarget-dir = "/shared"\n'})
     project.write({"Cargo.toml": ""})

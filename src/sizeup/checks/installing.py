@@ -163,10 +163,7 @@ class Installer:
             return None
         named = language.versions.tool, job.versions.get(language.versions.tool, "")
         if named not in self._versions:
-            path = self._general()["PATH"]
-            self._versions[named] = tool_versions.choose(
-                language.versions, named[1], path, self._run
-            )
+            self._versions[named] = tool_versions.choose(language.versions, named[1], self._run)
             self._tell(self._versions[named].note)
         return self._versions[named].program
 

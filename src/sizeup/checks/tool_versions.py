@@ -24,27 +24,28 @@ class Choice(NamedTuple):
     note: str | None = None
 
 
-def choose(
-    versions: Versions, named: str, path: str, run: Callable[[Sequence[str]], process.Exit]
-) -> Choice:
-    """`named` is as in CI: "3.12" or "20.x". A range, or a word such as "lts", takes any."""
+def choose(versions: Versions, named: str, run: Callable[[Sequence[str]], process.Exit]) -> Choice:
+    """`named` is as in CI: "3.12" or "20.x". A range, or a word such as "lts", takes any.
+
+    This looks on the user's own PATH. A workspace's programs come and go with each job.
+    """
     plain = re.fullmatch(r"v?(\d+(?:\.\d+)?)(?:\.[\dx*]+)*", named)
     if not plain:
         return Choice()
     parts = plain[1].split(".")[: versions.significant_parts]
     name, *arguments = versions.command
-    usual = shutil.which(name, path=path)
+    usual = shutil.which(name)
     printed = _NUMBER.search(run([usual, *arguments]).output) if usual else None
     if printed and printed[0].split(".")[: len(parts)] == parts:
         return Choice(usual)
-    if found := _installed(versions, ".".join(parts), path):
+    if found := _installed(versions, ".".join(parts)):
         return Choice(found)
     if not printed:
         return Choice()  # The step that needs the tool will say that it is missing.
     return Choice(note=f"CI uses {versions.tool} {named}, and your PATH has only {printed[0]}.")
 
 
-def _installed(versions: Versions, number: str, path: str) -> str | None:
+def _installed(versions: Versions, number: str) -> str | None:
     name, fits = versions.command[0], re.compile(rf"(?<![\d.]){re.escape(number)}(?!\d)")
     for pattern in (*versions.folders, *_MANAGED):
         pattern = os.path.expanduser(pattern.format(tool=versions.tool))
@@ -53,7 +54,7 @@ def _installed(versions: Versions, number: str, path: str) -> str | None:
             first = _NUMBER.search(folder.split("/")[place])
             if first and fits.match(first[0]) and os.access(f"{folder}/{name}", os.X_OK):
                 return f"{folder}/{name}"
-    return shutil.which(f"{versions.tool}{number}", path=path)  # such as python3.12
+    return shutil.which(f"{versions.tool}{number}")  # such as python3.12
 
 
 def _numbers(text: str) -> list[int]:
