@@ -176,6 +176,18 @@ def test_a_recipe_takes_away_no_check_that_was_run_before_it(commands, expected)
     assert [str(step) for step in steps_of(plan_of(files, recipe))] == expected
 
 
+@pytest.mark.parametrize(
+    ("install", "first"),
+    [
+        ("pip install . --group dev", "python -m pip install 'pip>=25.1'"),
+        ("uv pip install --group dev", "uv pip install --group dev"),
+        ("pip install .", "pip install ."),
+    ],
+)
+def test_a_job_that_needs_a_recent_pip_gets_one_first(install, first):
+    assert str(steps_of(plan_of(ci(install, "pytest")))[0]) == first
+
+
 def test_a_recipe_adds_only_the_checks_that_are_missing():
     recipe = Recipe((Step("pytest"), Step("./templates")), ("./prepare",))
     assert [str(s) for s in steps_of(plan_of(ci("pytest"), recipe))] == [

@@ -50,7 +50,10 @@ def plan(tree: Tree, settings: Settings, recipe: Recipe | None = None) -> CheckP
     if not published_hooks.are_fetched(tree):
         jobs += judged(_hooks_from_pypi(jobs, tree))
     found = accounting.plan(jobs)
-    made = [_with_setup(job, tree, settings) for job in (*found.jobs, *_added(recipe, found, tree))]
+    made = [
+        _with_upgrades(_with_setup(job, tree, settings))
+        for job in (*found.jobs, *_added(recipe, found, tree))
+    ]
     manifests = (join(one.folder, one.manifest) for one in languages.packages(tree) if one.manifest)
     sources = tuple(sorted({*tree.read, *manifests}))
     found = replace(found, jobs=_distinct(made), sources=sources, from_ci=from_ci)
@@ -171,6 +174,18 @@ def _with_setup(job: Job, tree: Tree, settings: Settings) -> Job:
         and any(entry_points.overlap(step.folder, own.folder) for own in job.steps)
     ]
     return replace(job, steps=(*usual, *job.steps))
+
+
+def _with_upgrades(job: Job) -> Job:
+    """CI's machine has recent tools, so a job may use one without installing it."""
+    sources = {
+        line: step.source for step in job.steps for line in languages.upgrades_for(step.command)
+    }
+    first = [
+        CiStep(command=line, source=source, role="setup", may_fail=True)
+        for line, source in sources.items()
+    ]
+    return replace(job, steps=(*first, *job.steps))
 
 
 def _added(recipe: Recipe | None, found: CheckPlan, tree: Tree) -> Iterator[Job]:

@@ -188,7 +188,7 @@ class Round:
             elif one.standing is Standing.CANNOT_RUN:
                 found.not_run.append(NotRun(name, one.step.source, one.cause))
             elif one.standing is Standing.MAY_FAIL:
-                self._notes.append(f"{one.step.quoted} fails, which CI allows.")
+                self._notes.append(f"{one.step.quoted} fails, but its job may pass without it.")
             elif one.standing is Standing.FAILED and one.cause:
                 self._notes.append(f"{one.step.quoted}: {one.cause}")
             elif one.standing is Standing.FAILED and name in self._choice.removed_steps:

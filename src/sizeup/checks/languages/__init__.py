@@ -140,6 +140,16 @@ def tool_installed_by(command: str) -> str | None:
     return next((match[1] for match in matches if match), None)
 
 
+def upgrades_for(command: str) -> list[str]:
+    """The lines that bring this machine's tools up to what the command expects of CI's."""
+    return [
+        line
+        for language in LANGUAGES.values()
+        for pattern, line in language.upgrades.items()
+        if re.search(pattern, command)
+    ]
+
+
 def needs_any_host(command: str) -> bool:
     """Whether a step names a program whose downloads the sandbox cannot tell from other traffic."""
     patterns = "|".join(filter(None, (one.unlisted_downloaders for one in LANGUAGES.values())))

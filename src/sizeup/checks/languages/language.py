@@ -91,6 +91,8 @@ class Language(NamedTuple):
     installs_dependencies: str = ""  # found in a step that installs more than tools
     # A command that only installs the newest version of one program, which is the group.
     installs_tool: str = "(?!)"
+    # For each command that needs a newer tool than many machines have, the line that gets it.
+    upgrades: Mapping[str, str] = {}
     settings: str = "(?!)"  # the names of the variables that installers obey
     # The files after whose change an install may be repeated without being removed first.
     source_files: str = "(?!)"

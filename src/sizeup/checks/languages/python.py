@@ -216,6 +216,7 @@ LANGUAGE = Language(
     one_install_for_each_job=True,
     installs_dependencies=r" (?:-r|--requirement|-e|--group|sync|['\"]?\.)|(?:poetry|pdm|pipenv) i",
     installs_tool=r"(?:pipx|uv tool) install ([\w-]+)",
+    upgrades={r"(?<!uv )\bpip3? install .*--group\b": "python -m pip install 'pip>=25.1'"},
     settings=r"(?:PIP|UV|POETRY|PDM)_",
     source_files=r"(?!(?:.*/)?setup\.py).*(?:\.(?:pyi?|md|rst)|/)",
     variables=python_environment.variables,
