@@ -21,7 +21,6 @@ class Request(NamedTuple):
     labels: tuple[str, ...] = ()
     trusted: bool = True  # False when any of the text is a stranger's
     url: str | None = None  # the issue that it came from
-    revises: str = ""  # what the earlier work was, if the request corrects some
 
     @property
     def title(self) -> str:

@@ -100,12 +100,20 @@ class Sizer:
         self._stack.close()
 
     def decide(
-        self, request: Request, force: Route | None = None, process_dir: str | None = None
+        self,
+        request: Request,
+        force: Route | None = None,
+        process_dir: str | None = None,
+        earlier_work: str = "",
     ) -> Decision:
-        return self.work_out(request, force, process_dir).decision
+        return self.work_out(request, force, process_dir, earlier_work).decision
 
     def work_out(
-        self, request: Request, force: Route | None = None, process_dir: str | None = None
+        self,
+        request: Request,
+        force: Route | None = None,
+        process_dir: str | None = None,
+        earlier_work: str = "",
     ) -> Workings:
         choice = _choice(request, self._settings, force)
         evidence = self.index.evidence(request.text)
@@ -124,7 +132,9 @@ class Sizer:
         if not (self._settings.offline or offline.is_question):
             from sizeup.routing.model_call import REQUEST_CHARACTERS, consult  # slow to load
 
-            asked = consult(self.library, self._repo, request, evidence, skills, process_dir)
+            asked = consult(
+                self.library, self._repo, request, evidence, skills, process_dir, earlier_work
+            )
             skills, calls, cost_usd = asked.skills, asked.calls, asked.cost_usd
             if answer := asked.answer:
                 found, notes = self._with_answer(offline, answer.p_large, answer.rules)
@@ -205,9 +215,10 @@ def decide(
     force: Route | None = None,
     progress: Progress | None = None,
     process_dir: str | None = None,
+    earlier_work: str = "",
 ) -> Decision:
     with Sizer(repo, settings, progress=progress) as sizer:
-        return sizer.decide(request, force, process_dir)
+        return sizer.decide(request, force, process_dir, earlier_work)
 
 
 def route(

@@ -49,8 +49,12 @@ def consult(
     evidence: Evidence,
     offline: SkillPlan,
     process_dir: str | None = None,
+    earlier_work: str = "",
 ) -> Consultation:
-    """Asks the model, or the cache. If that fails, the `offline` plan stands."""
+    """Asks the model, or the cache. If that fails, the `offline` plan stands.
+
+    `earlier_work` describes the work that the request corrects, if it corrects any.
+    """
     settings, result = library.settings, Consultation(offline)
     try:
         identity = choose.identity(settings, "intake")
@@ -59,7 +63,8 @@ def consult(
 
     def prompt_and_cache_file() -> tuple[Prompt, Path]:
         # The prompt holds the skills' records, so anything learnt since makes a new key.
-        prompt = build_prompt(os.path.basename(repo.root), request, evidence, library, offline)
+        project = os.path.basename(repo.root)
+        prompt = build_prompt(project, request, evidence, library, offline, earlier_work)
         key = ascii((identity, request.text, request.trusted, prompt)).encode()
         return prompt, Path(repo.state(_CACHE_FOLDER), hashlib.sha256(key).hexdigest()[:32])
 
@@ -125,12 +130,17 @@ class Prompt(NamedTuple):
 
 
 def build_prompt(
-    project: str, request: Request, evidence: Evidence, library: Library, offline: SkillPlan
+    project: str,
+    request: Request,
+    evidence: Evidence,
+    library: Library,
+    offline: SkillPlan,
+    earlier_work: str = "",
 ) -> Prompt:
     """Apart from the request, the prompt's size does not depend on what it is given."""
     likely = tuple(file.path for file in evidence.likely)
     skills = skill_choice.to_offer(library, request, likely) if library.settings.skills else []
-    facts = _evidence(project, library.project.stack(likely).used, request, evidence)
+    facts = _evidence(project, library.project.stack(likely).used, request, evidence, earlier_work)
     values = {
         "evidence": "\n".join(_within(facts, EVIDENCE_TOKENS)),
         "issue_types": ", ".join(ISSUE_TYPES),
@@ -161,12 +171,12 @@ def _within(lines: Iterable[str], room: int) -> Iterator[str]:
 
 
 def _evidence(
-    project: str, stack: Iterable[str], request: Request, found: Evidence
+    project: str, stack: Iterable[str], request: Request, found: Evidence, earlier_work: str
 ) -> Iterator[str]:
     """One fact a line, the most telling first."""
     yield f"Project: {one_line(project, 60)}, with {count(found.source_files, 'source file')}."
-    if request.revises:
-        yield f"The request corrects work that is already made. {request.revises}"
+    if earlier_work:
+        yield f"The request corrects work that is already made. {earlier_work}"
     if technologies := ", ".join(sorted(stack)[:30]):
         yield f"Its stack, by its files and manifests: {technologies}."
     # A merged branch is the size of a task, but some histories have too few to go by.

@@ -30,9 +30,10 @@ def intake(run: Run) -> Result:
     progress("sizing up the request")
     decision = decide(
         run.repo,
-        state.request._replace(revises=_earlier_work(state.parent)),
+        state.request,
         run.settings,
         force=state.options.force,
+        earlier_work=_earlier_work(state.parent),
         progress=progress,
         process_dir=run.folder.process_dir,
     )
