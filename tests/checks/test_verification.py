@@ -298,7 +298,25 @@ def test_the_base_runs_while_the_agent_works_and_its_failures_are_told(project, 
                 time.sleep(0.1)
             later = preparing.start_base(context, workspace, Memory(), second, [])
     assert first.old_failures == () and later.failures_file is None
-    assert later.old_failures == ("`python -m pytest`: test_old.py::test_old",)
+    assert later.old_failures == ("`python -m pytest`\ntest_old.py::test_old",)
+
+
+def test_the_file_of_old_failures_has_findings_and_says_when_it_is_whole(project, monkeypatch):
+    monkeypatch.setattr(preparing, "BASE_DELAY_SECONDS", 0.5)
+    lint = "echo 'shop/cart.py:3: error: unused import'; exit 1"
+    with workspace_of(project, {}, Settings(checks=(lint,), setup=())) as (context, workspace):
+        if not workspace.confined:
+            pytest.skip("there is no sandbox")
+        with SecondWorkspace(context, workspace) as second:
+            path = preparing.start_base(context, workspace, Memory(), second, []).failures_file
+            early = late = type(project)("/").read(path)
+            for _ in range(600):
+                if (late := type(project)("/").read(path)) != early:
+                    break
+                time.sleep(0.1)
+    assert early.startswith("No result yet")
+    _command, finding = late.splitlines()
+    assert finding.startswith("shop/cart.py") and finding.endswith("error: unused import")
 
 
 def test_a_failing_new_test_comes_back_before_the_round_is_over(project, monkeypatch):

@@ -14,12 +14,14 @@ from sizeup.checks.context import Context, Memory
 from sizeup.checks.manifests import Tree
 from sizeup.checks.second_workspace import SecondWorkspace
 from sizeup.checks.steps import CiStep, Job, on_one_line
-from sizeup.text import some
+from sizeup.text import one_line
 from sizeup.workspace.run_workspace import Workspace
 
 # An agent that is back sooner than this has left no time to run the base in.
 BASE_DELAY_SECONDS = 2
 MOST_COMMANDS_TOLD = 12
+MOST_FAILURES_TOLD = 10  # for each check
+MOST_FAILURES_IN_FILE = 1000
 
 
 class Briefing(NamedTuple):
@@ -64,7 +66,10 @@ def start_base(
     path = os.path.join(workspace.scratch_dir, "old-failures.txt")
 
     def write_failures() -> None:
-        lines = _old_failures(jobs, second) or ["None found so far."]
+        lines = _old_failures(jobs, second, MOST_FAILURES_IN_FILE)
+        if waiting := [job.name for job in jobs if not second.known_base(job)]:
+            lines.append(f"No result yet, so this list may grow: {', '.join(waiting)}.")
+        lines = lines or ["Every check passes without your change."]
         with suppress(OSError):  # The workspace has been closed.
             atomic.write(path, os.fsencode("\n".join([*lines, ""])))
 
@@ -81,7 +86,7 @@ def start_base(
     commands = list(dict.fromkeys(on_one_line(str(step)) for step in steps))
     return Briefing(
         tuple(commands[:MOST_COMMANDS_TOLD]),
-        tuple(_old_failures(jobs, second)),
+        tuple(_old_failures(jobs, second, MOST_FAILURES_TOLD)),
         path if any(started) else None,
     )
 
@@ -99,13 +104,17 @@ def _lacks_its_program(step: CiStep, workspace: Workspace) -> bool:
     return not shutil.which(program, path=workspace.env.get("PATH"))
 
 
-def _old_failures(jobs: list[Job], second: SecondWorkspace) -> list[str]:
+def _old_failures(jobs: list[Job], second: SecondWorkspace, most: int) -> list[str]:
+    """Each failing check, with up to `most` of its failing tests or findings, one to a line."""
     found = []
     for job in jobs:
         known = second.known_base(job)
         for place, result in known.steps.items() if known else ():
             step = job.steps[place]
             if step.role == "check" and not (result.passed or step.may_fail):
-                tests = f": {some(result.failures, 20)}" if result.failures else ""
-                found.append(f"{step.quoted}{tests}")
+                faults = result.failures or tuple(result.complaints)
+                lines = [step.quoted, *(one_line(fault, 300) for fault in faults[:most])]
+                if faults[most:]:
+                    lines.append(f"and {len(faults) - most:,} more")
+                found.append("\n".join(lines))
     return found
