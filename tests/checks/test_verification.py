@@ -384,3 +384,33 @@ def test_with_no_index_the_tests_run_on_the_users_packages_if_the_change_needs_n
         edits["pyproject.toml"] = POETRY["pyproject.toml"] + 'another = "*"\n'
     proof = verify(project, edits).proof
     assert proof.evidence == (None if asks_for_more else "tested")
+
+
+def test_a_later_command_that_ran_as_a_step_of_its_own_was_reached(project):
+    old = TEST % ("old", [1], 9) + TEST % ("fine", [], 0)
+    project.commit({"test_old.py": old, "test_more.py": TEST % ("more", [1], 1)})
+    later = "python -m pytest -v test_more.py"
+    checks = (f"python -m pytest -v test_old.py && {later}", later)
+    checked = verify(project, CART, Settings(checks=checks, setup=()))
+    assert checked.old_failures == ("test_old.py::test_old",)
+    assert checked.proof.unverified == ()
+
+
+@pytest.mark.parametrize(
+    ("packaging", "is_no_worse"),
+    [
+        ("cat shop/*.py > /dev/null; echo 'error: bad metadata'; exit 1", True),
+        ("echo 'error: bad metadata'; exit 1", False),
+        ("grep -q 'n sum' shop/cart.py && echo 'error: other'; echo 'error: bad'; exit 1", False),
+        ("cat shop/*.py > /dev/null; echo 'error: no server'; false && python -m pytest", False),
+    ],
+)
+def test_an_old_error_is_no_worse_once_the_step_has_read_the_change(
+    project, packaging, is_no_worse
+):
+    project.commit({"shop/cart.py": "def total_price(prices):\n    return 0\n"})
+    edits = CART | {"test_new.py": TEST % ("new", [1], 1)}
+    checks = (packaging, "python -m pytest -v test_new.py")
+    proof = verify(project, edits, Settings(checks=checks, setup=())).proof
+    assert (not proof.unverified) == is_no_worse
+    assert proof.fail_without == ("test_new.py::test_new",)  # whatever the verdict

@@ -40,6 +40,7 @@ class Comparison(Enum):
     WORSE = "it fails in a way that it did not"
     SAME_TESTS = "the same tests ran, and no other failed"
     SAME_FINDINGS = "it names files, as a linter does, and has found nothing new"
+    SAME_ERROR = "it runs no tests, read all the changed code, and ends with the same error"
     UNCLEAR = "it fails as before, but may not have got as far as the change"
 
 
@@ -77,6 +78,14 @@ def _compare_tests(before: StepResult, after: StepResult, moved: Mapping[str, st
     if not (before.passes and after.passes) and after.passes_counted < before.passes_counted:
         return Comparison.UNCLEAR
     return Comparison.SAME_TESTS
+
+
+def has_same_error(before: StepResult, after: StepResult, changed: Collection[str]) -> bool:
+    """Whether the step was seen to read each of `changed`, and still fails in the very same words."""
+    if any(one.ran_tests or one.did_not_load or one.timed_out for one in (before, after)):
+        return False
+    read_it_all = bool(changed) and set(changed) <= (after.opened or set())
+    return read_it_all and bool(after.complaints) and after.complaints == before.complaints
 
 
 def old_failures(before: StepResult, moved: Mapping[str, str]) -> list[str]:

@@ -1,7 +1,7 @@
 """Says of each step of a round whether the change is to blame for how it fared."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from enum import Enum
 from typing import Literal, NamedTuple
 
@@ -136,6 +136,8 @@ class Judge:
             return judged._replace(standing=Standing.CANNOT_RUN, cause=judged.step.doubt, older=())
         if judged.step.role == "setup":  # An installer's complaints differ from try to try.
             comparison = Comparison.UNCLEAR
+        elif comparison is Comparison.UNCLEAR and self._has_same_error(judged, before):
+            comparison = Comparison.SAME_ERROR
         if comparison is Comparison.WORSE:
             return judged._replace(standing=Standing.FAILED)
         unclear = comparison is Comparison.UNCLEAR
@@ -146,10 +148,20 @@ class Judge:
             cause=result.withheld or (mends.lacking(workspace, result) if unclear else ""),
         )
 
+    def _has_same_error(self, judged: JudgedStep, before: StepResult) -> bool:
+        """A step that is meant to run tests, and ran none, has not got far enough."""
+        code = [file.path for file in self._files() if file.role == "code" and file.new is not None]
+        return comparing.has_same_error(before, judged.result, code) and not any(
+            map(purposes.runs_tests, self._scripts(judged.step))
+        )
+
+    def _files(self) -> Sequence[code_changes.File]:
+        context, root = self._context, self._workspace.repo.root
+        return code_changes.read(root, context.base, self._work, closely=not context.given)
+
     def _tests_in_edited_files(self, moved: Mapping[str, str]) -> set[str]:
         """These may have been renamed or removed on purpose. A review looks at such an edit."""
-        context, root = self._context, self._workspace.repo.root
-        files = code_changes.read(root, context.base, self._work, closely=not context.given)
+        files = self._files()
         edited = edited_checks.edited_tests(files, moved)
         return {
             test.name
@@ -158,13 +170,16 @@ class Judge:
             for test in code_changes.old_tests(file)
         }
 
-    def _unreached(self, step: CiStep, result: StepResult) -> tuple[str, ...]:
+    def _scripts(self, step: CiStep) -> list[str]:
+        """The step's command, and the project's own scripts and tasks that it starts."""
         tree = Tree(self._workspace.path, self._workspace.files)
-        scripts = [step.command, *task_text.behind(tree, step.folder, step.command)]
-        scripts.append(task_text.written_out(tree, step.folder, step.command))
+        behind = task_text.behind(tree, step.folder, step.command)
+        return [step.command, *behind, task_text.written_out(tree, step.folder, step.command)]
+
+    def _unreached(self, step: CiStep, result: StepResult) -> tuple[str, ...]:
         later = (
             line
-            for script in scripts
+            for script in self._scripts(step)
             for line in purposes.checks_after_failure(script, tests_failed=bool(result.failures))
         )
         return tuple(dict.fromkeys(later))

@@ -83,7 +83,7 @@ class Prover:
         if change == "prose" and not self._context.given:
             # Prose needs no check, so one that could not tell anything does not count against it.
             evidence, self._notes, self._unverified = "prose", self._notes + self._unverified, []
-        elif self._unverified:
+        elif self._unverified and not self._checks:
             pass
         elif not self._checks:
             self._uncovered = [f.path for f in self._files if f.role not in ("prose", "examples")]
@@ -94,10 +94,12 @@ class Prover:
                 fail_without = self._failing_without(source)
                 new_tests = new_test_runs.find(self._experiments, self._checks, fail_without).passed
         elif self._context.wants_proof:
+            is_unverified = bool(self._unverified)
             with self._context.step("proof", "do the checks cover the change?") as progress:
                 fail_without = self._failing_without(source)
                 new_tests = self._find_new_tests(fail_without)
-                self._find_uncovered(source, is_pinned=bool(fail_without))
+                if not is_unverified:  # The step that showed nothing may be the one to cover them.
+                    self._find_uncovered(source, is_pinned=bool(fail_without))
                 progress.ok = not self._unverified
             if fail_without or (new_tests and not source):
                 evidence = "tested"
@@ -162,9 +164,12 @@ class Prover:
                 self._notes.append(f"{one.step.quoted}: {one.cause}")
 
     def _name_unreached_checks(self, one: JudgedStep) -> None:
-        later = some([f"`{line}`" for line in one.unreached], 3)
+        ran_anyway = {str(other.step) for other in self._checks if other is not one}
+        if not (unreached := [line for line in one.unreached if line not in ran_anyway]):
+            return
+        later = some([f"`{line}`" for line in unreached], 3)
         sentence = f"{one.step.quoted} fails without this change too, so {later} may not have run."
-        if any(map(purposes.runs_tests, one.unreached)):
+        if any(map(purposes.runs_tests, unreached)):
             self._unverified.append(sentence)
             self._remedy = "Fix the old failure, or give each command a step of its own."
         else:
@@ -176,6 +181,8 @@ class Prover:
             return read or not self._checked.ran_tests
         if one.comparison is Comparison.SAME_FINDINGS:
             return not self._checked.ran_tests and _runs_several_tools(one.step.command)
+        if one.comparison is Comparison.SAME_ERROR:
+            return not self._checked.ran_tests
         return one.comparison is Comparison.UNCLEAR
 
     def _find_new_tests(self, fail_without: Sequence[str]) -> list[str]:
