@@ -75,10 +75,24 @@ def test_a_failure_counts_though_the_exit_code_is_lost_but_not_when_a_test_print
         ("python -m unittest -f\nFAIL: test_a (m.T.test_a)", 2, "stopped_early"),
         ("error: test failed, to rerun pass `--lib`", 101, "stopped_early"),
         ("FAIL\tm/a [build failed]", 1, "did_not_load"),
+        ("===\nFailures during discovery\n===", 100, "did_not_load"),
     ],
 )
 def test_a_step_that_says_little_about_the_code_is_known(output, exit_code, sign):
     assert getattr(read(output, exit_code), sign)
+
+
+def test_stestr_names_each_test():
+    output = (
+        "{0} shop.CartTest.test_total [0.01s] ... ok\n"
+        "{1} shop.CartTest.test_empty(two items) [0.20s] ... FAILED\n"
+        "{1} shop.CartTest.test_tax ... SKIPPED: no rates\n"
+    )
+    assert read(output, 1).tests == {
+        "shop.CartTest.test_total": "passed",
+        "shop.CartTest.test_empty(two items)": "failed",
+        "shop.CartTest.test_tax": "skipped",
+    }
 
 
 def test_only_the_ends_of_a_flood_are_kept():

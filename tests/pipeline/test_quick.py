@@ -244,8 +244,7 @@ def test_the_agent_hears_that_set_up_failed_and_the_report_names_the_step_on_one
 
     done = project.sizeup("run", "--quick", "Add index.js", *script.args, code=None)
 
-    assert (
-        "Installing with `npm ci; npm install left-pad` failed" in script.calls("build")[0].prompt
-    )
+    told = script.calls("build")[0].prompt
+    assert "Installing with `npm ci; npm install left-pad` failed (npm " in told
     assert "npm ci; npm install left-pad" in done.stdout
     assert "npm ci\n" not in done.stdout

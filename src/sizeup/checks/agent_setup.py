@@ -53,7 +53,7 @@ def prepare(
         steps = tuple(step for step in job.steps if place_of(step) not in places)
         variables = installer.variables(replace(job, steps=steps))
     installer.keep_for_agent()
-    workspace.env, workspace.failed_setup = variables, list(failed)
+    workspace.env, workspace.failed_setup = variables, failed
     return installer.notes + notes
 
 

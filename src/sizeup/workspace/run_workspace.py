@@ -42,7 +42,7 @@ class Workspace:
         self.branch = worktree.branch  # where the commits go; None in a lane
         self.saved_ref = worktree.work.ref
         self.env: dict[str, str] = {}  # added for agents, checks and hooks; set-up fills it in
-        self.failed_setup: list[str] = []  # the commands of that set-up which did not work
+        self.failed_setup: dict[str, str] = {}  # what each failed command of that set-up printed
         self.notes = worktree.notes  # sentences for the report; `commit` and `close` add to them
         self.for_stranger = slot.record.confined
         # The folders besides `path` that commands can write.

@@ -89,7 +89,8 @@ _VERSION_MANAGER = re.compile(r"(?:nvm|fnm|pyenv|rbenv|rvm|sdk) (?:install|use|g
 _PRE_COMMIT = re.compile(r"(?:^|[ /])(?:pre[-_]commit|prek) run\b")
 _TESTS = re.compile(
     r"(?i)(?<![a-z])(?:(?:py|vi|c|unit|nex|go|run|doc)?tests?|r?specs?|jest|mocha|ava|tox|nox"
-    r"|phpunit|pest|gotestsum|verify|coverage|rake$|gradlew? .*(?:build|check)|make check)(?![a-z])"
+    r"|stestr|phpunit|pest|gotestsum|verify|coverage|rake$|gradlew? .*(?:build|check)|make check)"
+    r"(?![a-z])"
 )
 _STATIC = re.compile(
     r"(?i)lint|check|(?<![a-z])(?:fmt|format|types?|typing|tsc|mypy|pyright|ruff|flake8|vet|clippy"

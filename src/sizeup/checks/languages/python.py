@@ -157,6 +157,7 @@ def _reads_source(site: Site) -> bool:
     return False
 
 
+_STESTR = r"\{\d+\} (\S.*?)(?: \[[^\[\]]*\])? \.\.\. "  # the worker, the test and its time
 _SUITE = SuiteStyle(
     suffixes=(".py",),
     definitions=(r"^(?:async )?def (test\w*)",),
@@ -172,20 +173,26 @@ _SUITE = SuiteStyle(
             r"(\w+ \([\w.]+\)) \.\.\. (?:skipped|expected failure)",
             r"SKIPPED \[\d+\] (\S+\.py):",
             r"XFAIL (\S+\.py::.+?)(?: - .*)?$",
+            rf"{_STESTR}SKIPPED",
         ),
         "failed": (
             r"(?:FAILED|ERROR) (\S+\.py\b.*?)(?: - .*)?$",
             r"(?:FAIL|ERROR): (\w+ \([\w.]+\))",
+            rf"{_STESTR}FAILED",
         ),
         "passed": (
             r"(?:PASSED|XPASS) (\S+\.py::.+?)(?: - .*)?$",
             r"(\S+\.py::.+) PASSED",
             r"(test\w* \([\w.]+\))(?: \.\.\. |$)",  # unittest names a failure again at the end.
+            rf"{_STESTR}ok$",
         ),
     },
     late_skip=r"(?:.* \.\.\. )?(?:skipped ['\"].*|expected failure)$",
     stopped_early=r"^!+ (?:Interrupted|stopping after|xdist)|^INTERNALERROR|while loading conftest",
-    did_not_load=r"^_+ ERROR collecting |^ERROR: \S+ \(unittest\.loader|^ImportError while loading",
+    did_not_load=(
+        r"^_+ ERROR collecting |^ERROR: \S+ \(unittest\.loader|^ImportError while loading"
+        r"|^Failures during discovery$"
+    ),
     missing_tool=r"^\S+: No module named \w+$|^error: Failed to spawn: |^Command not found: ",
 )
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from sizeup.agents import answers
 from sizeup.checks import job_choice, preparing, recipe_trial, recipes, verification
+from sizeup.checks.judging import last_line
 from sizeup.checks.preparing import Briefing
 from sizeup.checks.recipes import Recipe
 from sizeup.checks.steps import quoted
@@ -38,8 +39,8 @@ def sections(run: Run) -> list[Section]:
     """The parts of the builder's prompt that name the checks, and what already fails."""
     told = briefing(run)
     pending = [wording("old-failures", path=told.failures_file)] if told.failures_file else []
-    if failed := run.workspace.failed_setup:
-        pending.append(wording("failed-setup", commands=some([*map(quoted, failed)], 3)))
+    for command, output in run.workspace.failed_setup.items():
+        pending.append(wording("failed-setup", command=quoted(command), error=last_line(output)))
     return [
         Section("The project's checks", [f"`{line}`" for line in told.commands], listed=True),
         Section("What fails without your change", [*told.old_failures, *pending], listed=True),
