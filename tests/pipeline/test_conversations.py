@@ -55,6 +55,19 @@ def test_a_full_run_is_two_conversations_that_hear_each_thing_once(project, clau
     assert all(head(seen) == head(builder) for seen in claude.requests)
 
 
+@pytest.mark.parametrize(("names", "is_designed"), [("a", False), ("ab", True)])
+def test_a_design_is_written_only_for_work_that_is_shared(project, claude, names, is_designed):
+    claude.when_told("Plan the request", Answer({"steps": [step(name) for name in names]}))
+    design = claude.when_told("Write a short design", Answer({"design": "One table."}))
+    for name in names:
+        claude.when_told(f"Your step\n\nMake {name}", write({f"shop/{name}.py": "A = 1\n"}))
+    claude.when_told("Review the change", Answer(gaps()))
+
+    project.json("run", "Add a database migration that creates an orders table", *FLAGS)
+
+    assert bool(design.requests) == is_designed
+
+
 def test_a_very_large_plan_is_built_in_forks_of_the_planners_conversation(project, claude):
     steps = [step(name, files=[f"shop/{name}{n}.py" for n in range(10)]) for name in "ab"]
     claude.when_told("Plan the request", Answer({"steps": steps}))

@@ -248,3 +248,17 @@ def test_no_finding_is_lost_however_many_there_are():
 
     assert found.gaps == [f"fault {number}" for number in range(gaps.MAX_GAPS)]
     assert len(found.gaps) + len(found.notes) == 60
+
+
+@pytest.mark.parametrize(("lines", "is_shown"), [(1, True), (1000, False)])
+def test_a_long_diff_only_names_the_new_tests_that_passed(project, script, run, lines, is_shown):
+    project.commit({"sizeup.toml": 'checks = ["python -m pytest"]\nsetup = []\n'})
+    filler = {"shop/rates.py": "".join(f"RATE_{n} = {n}\n" for n in range(lines))}
+    helper = {"tests/conftest.py": "SHOWN = 'always'\n"}
+    script.plan(step("a")).step("a", write=FIXED | PINNING | filler | helper)
+
+    project.json("run", "Fix total_price", "--full", *script.args, code=None)
+
+    prompt = script.calls("review")[0].prompt
+    assert ("+def test_all" in prompt) == is_shown
+    assert all(text in prompt for text in ("tests/test_all.py", "+SHOWN", "+RATE_0"))

@@ -5,16 +5,19 @@ and a fresh one is sent all that it needs to stand alone.
 """
 
 import hashlib
+import os
 import re
 from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Literal, NamedTuple
 
+from sizeup.file_kinds import is_test
 from sizeup.pipeline.run import Run
 from sizeup.pipeline.state import PlanStep, State
 from sizeup.text import template
-from sizeup.workspace.objects import diff
+from sizeup.workspace import objects
 
+WHOLE_DIFF_CHARACTERS = 12_000
 DIFF_CHARACTERS = 60_000
 LIST_ITEMS = 100
 
@@ -167,7 +170,30 @@ def failures(state: State) -> Section:
 
 
 def change(run: Run, since: str) -> list[str]:
-    """The diff from `since` to the run's work, as a section's items."""
-    text = diff(run.repo.root, since, run.state.work.snapshot)
-    rest = "The diff was cut here. Read the other changed files yourself."
-    return [fenced(text[:DIFF_CHARACTERS]) if text else "", rest * (len(text) > DIFF_CHARACTERS)]
+    """The diff from `since` to the run's work, as a section's items.
+
+    A long one only names the new test files. They are much of it, and have been run.
+    """
+    text = objects.diff(run.repo.root, since, run.state.work.snapshot)
+    tests = _new_test_files(run, since) if len(text) > WHOLE_DIFF_CHARACTERS else []
+    if tests:
+        text = objects.diff(run.repo.root, since, run.state.work.snapshot, without=tests)
+    cut = "The diff was cut here. Read the other changed files yourself."
+    left_out = f"These new test files pass, and are not shown:\n{bullets(tests)}"
+    return [
+        fenced(text[:DIFF_CHARACTERS]) if text else "",
+        cut if len(text) > DIFF_CHARACTERS else "",
+        left_out if tests else "",
+    ]
+
+
+def _new_test_files(run: Run, since: str) -> list[str]:
+    """The added files whose tests were seen to pass, unless tests are all that changed."""
+    proof, work = run.state.verification.proof, run.state.work.snapshot
+    if not proof or proof.change != "code":
+        return []
+    added = objects.changed(run.repo.root, since, work, "--find-renames", "--diff-filter=A")
+    passed = {os.path.basename(name.partition("::")[0]) for name in proof.new_tests}
+    return [path for path in added if is_test(path) and os.path.basename(path) in passed][
+        :LIST_ITEMS
+    ]

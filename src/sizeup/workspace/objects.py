@@ -187,16 +187,18 @@ def merged_with_markers(
     return tree, None if clean else conflicted
 
 
-def diff(cwd: str, base: str, tip: str, *options: str) -> str:
-    """The changes from `base` to `tip`, to be read."""
-    return patch(cwd, base, tip, *options).decode(errors="replace").removesuffix("\n")
+def diff(cwd: str, base: str, tip: str, *options: str, without: Collection[str] = ()) -> str:
+    """The changes from `base` to `tip`, to be read. `without` are paths to leave out."""
+    changes = patch(cwd, base, tip, *options, without=without)
+    return changes.decode(errors="replace").removesuffix("\n")
 
 
-def patch(cwd: str, base: str, tip: str, *options: str) -> bytes:
+def patch(cwd: str, base: str, tip: str, *options: str, without: Collection[str] = ()) -> bytes:
     """The changes byte for byte, whatever the user's diff settings are."""
     flags = ("-r", "-p", "--find-renames", "--no-color", "--no-ext-diff", "--no-textconv", *options)
+    paths = (f":(top,exclude,literal){path}" for path in without)
     return git_bytes(
-        cwd, "-c", "core.quotePath=false", *_STREAMING, "diff-tree", *flags, base, tip, "--"
+        cwd, "-c", "core.quotePath=false", *_STREAMING, "diff-tree", *flags, base, tip, "--", *paths
     )
 
 

@@ -141,7 +141,7 @@ def design(run: Run) -> Result:
     # A design keeps steps and models in agreement. One model on one step would only repeat itself.
     is_shared = len(state.plan.steps) > 1 or not _planner_builds(run)
     is_complex = complexity(run) >= DESIGN_FROM_SCORE
-    if state.decided.architectural or found_out or (is_complex and is_shared):
+    if is_shared and (state.decided.architectural or found_out or is_complex):
         sections = [
             instruction("design"),
             *prompt_text.request(run),
