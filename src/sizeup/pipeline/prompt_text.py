@@ -126,8 +126,9 @@ def numbered_requirements(state: State) -> Section:
 
 
 def where_to_look(run: Run) -> Section:
+    """A conversation that goes on has found its way already."""
     items = list(run.state.decided.look_first)
-    return Section("Where a search suggests looking first", items, listed=True)
+    return Section("Where a search suggests looking first", items, "fresh", listed=True)
 
 
 def conflicts(state: State) -> Section:

@@ -43,7 +43,7 @@ def sections(run: Run) -> list[Section]:
         pending.append(wording("failed-setup", command=quoted(command), error=last_line(output)))
     return [
         Section("The project's checks", [f"`{line}`" for line in told.commands], listed=True),
-        Section("What fails without your change", [*told.old_failures, *pending], listed=True),
+        Section("Failures older than your change", [*told.old_failures, *pending], listed=True),
     ]
 
 
