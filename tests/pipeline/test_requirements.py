@@ -8,7 +8,7 @@ import pytest
 from sizeup.checks.verification import Proof
 from sizeup.pipeline import gaps
 from sizeup.pipeline.named_tests import find_tests
-from sizeup.pipeline.requirements import Requirement, assess, merged
+from sizeup.pipeline.requirements import Assessed, Requirement, assess, merged
 from sizeup.pipeline.schemas import Finding, read_reply
 from tests.pipeline.samples import FIXED, made
 from tests.support.script import step
@@ -42,6 +42,12 @@ def test_a_test_is_found_however_its_runner_spells_it(named, reported):
 @pytest.mark.parametrize("named", ["test_total", "total_twice", "tests/test_cart.py", "test", "*"])
 def test_part_of_a_name_finds_nothing(named):
     assert find_tests([named], ["tests/test_cart.py::test_total_twice"]) == []
+
+
+def test_a_report_names_a_table_driven_test_once():
+    tests = ("t.py::test_a[1-[x]]", "t.py::test_a[2]", "t.py::test_b", "t.py::test_c[1]")
+    described = Assessed("Totals", "tested", tests).describe()
+    assert described == "Totals (t.py::test_a, t.py::test_b and 1 more)"
 
 
 def test_a_class_tells_two_tests_of_one_name_apart():

@@ -1,5 +1,6 @@
 """What a request requires, and the evidence for each requirement. Nothing here runs anything."""
 
+import re
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
@@ -11,7 +12,7 @@ from sizeup.pipeline.named_tests import find_tests
 from sizeup.pipeline.schemas import RequirementAnswer
 from sizeup.request.reading import read
 from sizeup.routing.decision import RequirementKind
-from sizeup.text import folded_words
+from sizeup.text import folded_words, some
 
 MANY = 4  # from this many requirements, the builder tries them in combination
 MANY_WORDS = 120  # stands in for that count until a model has listed them
@@ -35,9 +36,9 @@ class Assessed(msgspec.Struct, frozen=True):
     note: str = ""  # the departure, or what there is to say where no test is named
 
     def describe(self) -> str:
-        detail = ", ".join(self.tests[:2]) if self.tests else self.note
-        if self.tests[2:]:
-            detail += f" and {len(self.tests) - 2} more"
+        """The cases of a table-driven test are named once, without their parameters."""
+        tests = list(dict.fromkeys(re.sub(r"(?<=\w)\[.*\]$", "", test) for test in self.tests))
+        detail = some(tests, 2) or self.note
         return f"{self.text} ({detail})" if detail else self.text
 
 
