@@ -82,6 +82,13 @@ def test_a_step_that_says_little_about_the_code_is_known(output, exit_code, sign
     assert getattr(read(output, exit_code), sign)
 
 
+@pytest.mark.parametrize(
+    ("folder", "printed"), [("api", "test_a.py"), ("", "../api/test_a.py"), ("api", "../test_a.py")]
+)
+def test_a_tests_file_is_named_from_the_top(folder, printed):
+    assert read(f"FAILED {printed}::test_a", folder=folder).failures == ("api/test_a.py::test_a",)
+
+
 def test_stestr_names_each_test():
     output = (
         "{0} shop.CartTest.test_total [0.01s] ... ok\n"

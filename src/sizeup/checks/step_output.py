@@ -153,10 +153,11 @@ def _named_tests(lines: list[str], folder: str, files: Collection[str]) -> _Name
 
 
 def _from_top(name: str, folder: str, files: Collection[str]) -> str:
-    """A runner names files from its own folder."""
+    """A runner names files from its own folder, which may lie deeper than the step's."""
     file, separator, test = name.partition("::")
-    if folder and join(folder, file) in files:
-        return join(folder, file) + separator + test
+    for spelling in (file, re.sub(r"^(?:\.\./)+", "", file)):
+        if join(folder, spelling) in files:
+            return join(folder, spelling) + separator + test
     return name
 
 
