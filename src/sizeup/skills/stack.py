@@ -136,7 +136,7 @@ class Project:
 
 
 def _is_worth_listing(entry: os.DirEntry[str], path: str) -> bool:
-    ours = entry.name[0] != "." and entry.name not in _NOT_OURS
+    ours = entry.name[0] != "." and _NOT_OURS.isdisjoint(path.split("/"))
     is_near = ours and path.count("/") < 2 and entry.is_dir(follow_symlinks=False)
     return is_near and not os.path.lexists(f"{entry.path}/.git")  # A submodule is another project.
 
