@@ -50,6 +50,25 @@ def test_a_report_names_a_table_driven_test_once():
     assert described == "Totals (t.py::test_a, t.py::test_b and 1 more)"
 
 
+def test_choices_are_kept_wherever_the_builder_put_them():
+    written = {"status": "done", "choices": "A", "requirements": [{"id": 1, "choices": ["B", "C"]}]}
+    assert read_reply(json.dumps(written)).choices == ("A", "B", "C")
+
+
+@pytest.mark.parametrize(
+    ("beside", "departures"),
+    [
+        ({"departure": "No CSV"}, ["No CSV"]),
+        ({"departures": ["No CSV", "No TSV"]}, ["No CSV; No TSV"]),
+        ({"departures": []}, []),
+        ({"departure": "None"}, []),
+    ],
+)
+def test_a_departure_counts_though_it_names_no_requirement(beside, departures):
+    reply = read_reply(json.dumps({"status": "done"} | beside))
+    assert [one.departure for one in merged([], reply.requirements)] == departures
+
+
 def test_a_class_tells_two_tests_of_one_name_apart():
     reported = ["t.py::Old::test_empty", "t.py::New::test_empty"]
     assert find_tests(["t.py::Old::test_empty"], reported) == reported[:1]

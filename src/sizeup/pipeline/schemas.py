@@ -32,6 +32,7 @@ _ADMISSION = (
 _NO_DEPARTURE = ("none", "no", "n/a", "null", "false", "_")
 
 Sentence = Annotated[str, hints(line=500)]
+_Entry = dict[str, object]  # a requirement, as it was written
 
 
 class RequirementAnswer(msgspec.Struct, frozen=True):
@@ -107,6 +108,7 @@ class _Written(msgspec.Struct, frozen=True):
     verify: object = None
     requirements: object = None
     choices: object = None
+    departure: Annotated[object, hints(also=("departures",))] = None  # belongs to a requirement
 
 
 class _Choices(msgspec.Struct, frozen=True):
@@ -126,25 +128,40 @@ def read_reply(text: str) -> BuilderReply:
         value.strip() if isinstance(value, str) else ""
         for value in (written.commit_message, written.verify)
     )
+    entries = _entries(written.requirements)
     return BuilderReply(
         _MEANINGS.get(str(written.status).strip().lower(), "unreadable"),
         head(summary or prose, SUMMARY_CHARACTERS),
         message[:MESSAGE_CHARACTERS],
         verify,
         "\n\n".join(filter(None, (prose, "" if summary in prose else summary))),
-        _requirements(written.requirements),
-        _choices(written.choices),
+        _requirements([*entries, *_loose_departures(written.departure)]),
+        _choices([written.choices, *(one.get("choices") for one in entries)]),
     )
 
 
-def _requirements(value: object) -> tuple[RequirementAnswer, ...]:
+def _as_list(value: object) -> list[object]:
+    return list(filter(None, value if isinstance(value, list) else [value]))
+
+
+def _entries(requirements: object) -> list[_Entry]:
+    listed = _as_list(requirements)[:MAX_REQUIREMENTS]
+    return [one if isinstance(one, dict) else {"text": str(one)} for one in listed]
+
+
+def _loose_departures(value: object) -> list[_Entry]:
+    """A departure that is tied to no requirement is one from the request as a whole."""
+    said = [str(one) for one in _as_list(value) if keyword(str(one)) not in _NO_DEPARTURE]
+    return [{"text": "The request", "departure": "; ".join(said)}] if said else []
+
+
+def _requirements(entries: list[_Entry]) -> tuple[RequirementAnswer, ...]:
     """A field that makes no sense is left out, which only sends its requirement to review.
 
     A departure is kept in whatever form it came.
     """
     found = []
-    for one in filter(None, value[:MAX_REQUIREMENTS] if isinstance(value, list) else [value]):
-        fields = one if isinstance(one, dict) else {"text": str(one)}
+    for fields in entries:
         departure = head(" ".join(str(fields.get("departure") or "").split()), 500)
         if number := re.fullmatch(r"\D?(\d{1,4})\.?", str(fields.get("id"))):
             fields = {**fields, "id": int(number[1])}
@@ -156,8 +173,10 @@ def _requirements(value: object) -> tuple[RequirementAnswer, ...]:
     return tuple(found)
 
 
-def _choices(value: object) -> tuple[str, ...]:
-    return answers.parse(json.dumps({"choices": value}), _Choices, drop_unfit=True).choices
+def _choices(lists: list[object]) -> tuple[str, ...]:
+    """Agents give them for the whole reply, or with each requirement."""
+    every = [choice for one in lists for choice in _as_list(one)]
+    return answers.parse(json.dumps({"choices": every}), _Choices, drop_unfit=True).choices
 
 
 def before_json(text: str, key: str) -> str:
