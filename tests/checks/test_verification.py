@@ -315,8 +315,7 @@ def test_the_file_of_old_failures_has_findings_and_says_when_it_is_whole(project
                     break
                 time.sleep(0.1)
     assert early.startswith("No result yet")
-    _command, finding = late.splitlines()
-    assert finding.startswith("shop/cart.py") and finding.endswith("error: unused import")
+    assert late.splitlines()[1:] == ["shop/cart.py:3: error: unused import"]
 
 
 def test_a_failing_new_test_comes_back_before_the_round_is_over(project, monkeypatch):

@@ -107,14 +107,15 @@ def _lacks_its_program(step: CiStep, workspace: Workspace) -> bool:
 
 
 def _old_failures(jobs: list[Job], second: SecondWorkspace, most: int) -> list[str]:
-    """Each failing check, with up to `most` of its failing tests or findings, one to a line."""
+    """Each failing check, with up to `most` of its failing tests, or else of its last lines."""
     found = []
     for job in jobs:
         known = second.known_base(job)
         for place, result in known.steps.items() if known else ():
             step = job.steps[place]
             if step.role == "check" and not (result.passed or step.may_fail):
-                faults = result.failures or tuple(result.complaints)
+                printed = [line for line in result.output.split("\n") if line.strip()]
+                faults = result.failures or printed[-most:]
                 lines = [step.quoted, *(one_line(fault, 300) for fault in faults[:most])]
                 if faults[most:]:
                     lines.append(f"and {len(faults) - most:,} more")
