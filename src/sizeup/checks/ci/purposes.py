@@ -92,6 +92,10 @@ _TESTS = re.compile(
     r"|stestr|phpunit|pest|gotestsum|verify|coverage|rake$|gradlew? .*(?:build|check)|make check)"
     r"(?![a-z])"
 )
+_LINTER_WITH_ARGUMENTS = (
+    r"(?m)(?:^|(?<=[;&|/])|\b(?:run|exec|npx|uvx|python3? -m) ) *"
+    r"(?:ruff|mypy|pyright|flake8|pylint|black|isort|eslint|prettier|rubocop) [^\n;&|]*"
+)
 _STATIC = re.compile(
     r"(?i)lint|check|(?<![a-z])(?:fmt|format|types?|typing|tsc|mypy|pyright|ruff|flake8|vet|clippy"
     r"|rubocop|pre-commit|prettier)(?![a-z])"
@@ -184,7 +188,8 @@ def pre_commit_runs(scripts: Iterable[str]) -> list[shell.Words]:
 
 
 def looks_like_tests(text: str) -> bool:
-    return bool(_TESTS.search(text))
+    """The folders that a linter is given, as in `ruff check src tests`, do not count."""
+    return bool(_TESTS.search(re.sub(_LINTER_WITH_ARGUMENTS, "", text)))
 
 
 def looks_static(text: str) -> bool:
