@@ -413,3 +413,20 @@ def test_an_old_error_is_no_worse_once_the_step_has_read_the_change(
     proof = verify(project, edits, Settings(checks=checks, setup=())).proof
     assert (not proof.unverified) == is_no_worse
     assert proof.fail_without == ("test_new.py::test_new",)  # whatever the verdict
+
+
+def test_a_step_that_picks_other_tests_is_not_run_again_for_the_proof(project, shared):
+    project.commit({"test_other.py": TEST % ("other", [], 0)})
+    other = f"echo >> {shared}/runs; python -m pytest -v -k other"
+    settings = Settings(
+        checks=("python -m pytest -v -k new", other), setup=(), allow=(f"write:{shared}",)
+    )
+    edits = CART | {"test_new.py": TEST % ("new", [1], 1)}
+    with (
+        workspace_of(project, edits, settings) as (context, workspace),
+        SecondWorkspace(context, workspace) as second,
+    ):
+        second.works_ahead = False
+        checked = verification.run_checks(context, workspace, Memory(), second)
+    assert checked.proof.fail_without == ("test_new.py::test_new",)
+    assert (shared / "runs").read_text() == "\n"

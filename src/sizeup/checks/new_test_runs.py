@@ -58,11 +58,11 @@ def _reported_for(file: File, steps: Sequence[JudgedStep]) -> dict[str, str]:
         name: outcome
         for one in steps
         for name, outcome in one.result.tests.items()
-        if not _is_in_other_file(name, file)
+        if not is_in_other_file(name, file)
     }
 
 
-def _is_in_other_file(reported: str, file: File) -> bool:
+def is_in_other_file(reported: str, file: File) -> bool:
     place = reported.partition("::")[0]
     # Rust reports a unit test under the crate's first file.
     names_a_file = place.endswith(f".{file.suffix}") and file.role == "test"

@@ -12,6 +12,7 @@ from sizeup.checks.defined_tests import DefinedTest, names_test
 from sizeup.checks.experiments import Experiments, Way
 from sizeup.checks.judging import JudgedStep
 from sizeup.checks.manifests import holds
+from sizeup.checks.new_test_runs import is_in_other_file
 from sizeup.checks.results import StepResult
 from sizeup.checks.steps import Job
 from sizeup.request import Request
@@ -99,7 +100,7 @@ class Pinning:
 
     def _with_changed_tests(self, one: JudgedStep) -> list[str]:
         job, result = one.job, one.result
-        if not (result.ran_tests or self._may_run_tests(one)):
+        if not (result.ran_tests or self._may_run_tests(one)) or self._ran_only_others(result):
             return []
         way = self._ways.get((job.name, one.place))
         if not way and not self._is_quick(job, one.place, result):
@@ -119,6 +120,14 @@ class Pinning:
                 failing += [name for name in result.passes if names_test(name, test.name)]
                 failing += [test.name] if not result.passes else []
         return failing
+
+    def _ran_only_others(self, result: StepResult) -> bool:
+        """A step that picks tests by a marker opens the changed files, and may run none of them."""
+        changed = self._experiments.changed_tests
+        return bool(result.passes) and all(
+            file.defines_tests and all(is_in_other_file(name, file) for name in result.tests)
+            for file in changed
+        )
 
     def _may_run_tests(self, one: JudgedStep) -> bool:
         """A linter opens test files too, and a type checker fails without the code they call."""
