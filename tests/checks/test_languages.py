@@ -174,3 +174,20 @@ def test_a_step_that_does_more_is_never_skipped_as_set_up(command):
 )
 def test_a_format_check_has_a_command_that_mends(tree, check, mend):
     assert languages.formatter_for(check, tree(node(format_check="prettier -c ."))) == mend
+
+
+@pytest.mark.parametrize(
+    ("ended", "is_left_out"),
+    [
+        (["p/a test: Done", "p/b test: Failed"], False),
+        (["p/a test: Failed"], True),
+        (["p/b test$ vitest run", "p/a test: Failed"], True),
+        (["p/a build: Done", "p/b build: Done", "p/a test: Failed"], True),
+        ([], True),
+    ],
+)
+def test_pnpm_has_left_no_package_out_if_each_with_that_script_ended(tree, ended, is_left_out):
+    files = node(test="pnpm -r test") | node("demo/", start="vite")
+    files |= node("p/a/", build="tsup", test="vitest") | node("p/b/", build="tsup", test="vitest")
+    lines = [*ended, " ERR_PNPM_RECURSIVE_RUN_FIRST_FAIL  a test: `vitest run`"]
+    assert languages.left_packages_out(tree(files), "", lines) == is_left_out

@@ -178,13 +178,12 @@ class JobRunner:
         )
 
     def _read(self, step: CiStep, printed: step_output.Printed, exit_code: int) -> StepResult:
+        lines = printed.lines(self.workspace.path)
         result = step_output.read(
-            printed.lines(self.workspace.path),
-            exit_code=exit_code,
-            command=step.command,
-            folder=step.folder,
-            files=self._files,
+            lines, exit_code=exit_code, command=step.command, folder=step.folder, files=self._files
         )
+        if not result.passed and languages.left_packages_out(self._tree, step.folder, lines):
+            result = replace(result, stopped_early=True)
         withheld = None if result.passed else self.workspace.withheld(result.output)
         return replace(result, log=self.log, withheld=withheld or "")
 

@@ -83,7 +83,7 @@ class Prover:
         if change == "prose" and not self._context.given:
             # Prose needs no check, so one that could not tell anything does not count against it.
             evidence, self._notes, self._unverified = "prose", self._notes + self._unverified, []
-        elif self._unverified and not self._checks:
+        elif self._unverified and not self._checked.ran_tests:
             pass
         elif not self._checks:
             self._uncovered = [f.path for f in self._files if f.role not in ("prose", "examples")]

@@ -156,6 +156,13 @@ def needs_any_host(command: str) -> bool:
     return _names(patterns, command)
 
 
+def left_packages_out(tree: Tree, folder: str, lines: list[str]) -> bool:
+    """Whether a failed step's output shows that its runner did not get to every package."""
+    output = "\n".join(lines)
+    judges = filter(None, (style.left_packages_out for style in SUITE_STYLES))
+    return any(judge(tree, folder, output) for judge in judges)
+
+
 def _names_an_installer(command: str, language: Language) -> bool:
     return _names("|".join(filter(None, (language.installers, language.downloaders))), command)
 

@@ -51,6 +51,20 @@ def _members(tree: Tree, folder: str) -> list[str]:
     return strings(at(listed, "packages") or listed) + strings(for_pnpm)
 
 
+def _left_packages_out(tree: Tree, folder: str, output: str) -> bool:
+    """`pnpm -r` stops at the first package that fails, which may also be the last to run."""
+    if "ERR_PNPM_RECURSIVE_RUN_FIRST_FAIL" not in output:
+        return False
+    ended = set(re.findall(r"(?m)^(\S+) (\S+): (?:Done|Failed)$", output))
+    packages = (posixpath.split(path) for path in tree.under(folder))
+    return not ended or any(
+        script in _scripts(tree, join(folder, package)) and (package, script) not in ended
+        for package, name in packages
+        if package and name == "package.json"
+        for script in {script for _, script in ended}
+    )
+
+
 def _lock(tree: Tree, folder: str) -> str | None:
     """The lock file that a commit holds."""
     files = tree.under(folder)
@@ -247,10 +261,8 @@ _SUITE = SuiteStyle(
         ),
     },
     prefix=r"([\w@./-]+)[ :]test[\w:-]*: ",  # pnpm and Turborepo
-    stopped_early=(
-        r'^ +\d+\) "\w+ \w+" hook'
-        r"|ERR_PNPM_RECURSIVE_RUN_FIRST_FAIL|^ *ERROR +run failed: command +exited"
-    ),
+    stopped_early=r'^ +\d+\) "\w+ \w+" hook|^ *ERROR +run failed: command +exited',
+    left_packages_out=_left_packages_out,
     did_not_load=(
         r"Test suite failed to run|Failed Suites \d|Exception during run|MODULE_NOT_FOUND"
         r"|does not provide an export named|error TS\d+"

@@ -37,5 +37,7 @@ class SuiteStyle(NamedTuple):
     chatter: str = ""  # a line that only our request for a report brings; it has no group
     late_skip: str = ""  # says that the test named on an earlier line was skipped; it has no group
     stopped_early: str = ""  # the runner did not get to every test
+    # The same, for a runner of many packages. It is given the step's folder and its output.
+    left_packages_out: Callable[[Tree, str, str], bool] | None = None
     did_not_load: str = ""  # a test file could not be imported or compiled
     missing_tool: str = ""  # the runner itself is not installed
