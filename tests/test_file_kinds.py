@@ -4,11 +4,13 @@ from sizeup import file_kinds
 
 KINDS = {
     "source": [
+        "shop/setting_spec.py", "pod_spec.go",
         "src/cart.py", "Makefile", ".gitignore", "package.json", "requirements-dev.txt",
         "CMakeLists.txt", ".github/workflows/test.yml", "src/contest.py", "src/Latest.java",
         "src/history.py", "src/i18n/format.ts", "locales/en.json", "go.mod", "bin/distribute",
     ],
     "test": [
+        "lib/cart_spec.rb", "ui/cart_spec.ts",
         "tests/cart.py", "test_cart.py", "cart_test.go", "ui/Cart.spec.tsx", "src/CartTest.java",
         "conftest.py", "Shop.Tests/Cart.cs", "pkg/testdata/a.json", "src/__snapshots__/a.snap",
     ],

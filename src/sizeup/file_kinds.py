@@ -40,6 +40,7 @@ _GENERATED_ENDS = (
     "_pb2_grpc.py", ".g.dart", ".freezed.dart", ".designer.cs",
 )  # fmt: skip
 _CLASS_TYPES = word_set("java kt scala groovy cs php swift")
+_SPEC_TYPES = word_set("rb cr lua coffee js jsx ts tsx")  # Elsewhere, a `_spec` file is plain code.
 _FRONTEND_TYPES = word_set(
     "css scss sass less styl html htm jsx tsx vue svelte astro hbs ejs erb twig jinja njk tpl"
 )
@@ -90,7 +91,8 @@ def is_test(path: str) -> bool:
         not _TEST_FOLDERS.isdisjoint(folders)
         or name.startswith("test_")
         or name in ("conftest.py", "tests.py", "test.py", "tests.rs", "test.rs", "test.js")
-        or stem.endswith(("_test", "_tests", "_spec", "-test", ".test", ".spec", ".cy", ".e2e"))
+        or stem.endswith(("_test", "_tests", "-test", ".test", ".spec", ".cy", ".e2e"))
+        or (stem.endswith("_spec") and suffix in _SPEC_TYPES)
         or suffix == "snap"
         or any(folder.endswith((".tests", ".test", "_test", "-test")) for folder in folders)
     )
