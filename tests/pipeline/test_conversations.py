@@ -1,12 +1,13 @@
 """One builder and one reviewer, through the real Claude Code and a scripted model."""
 
+import re
 import shutil
 import subprocess
 
 import pytest
 
 from tests.pipeline.samples import FIXED, NOT_BAD, WRONG, gaps
-from tests.support.model_server import Answer, Hang, Shell
+from tests.support.model_server import Answer, Hang, Shell, Write
 from tests.support.repos import SIZEUP
 from tests.support.script import step
 
@@ -66,6 +67,18 @@ def test_a_design_is_written_only_for_work_that_is_shared(project, claude, names
     project.json("run", "Add a database migration that creates an orders table", *FLAGS)
 
     assert bool(design.requests) == is_designed
+
+
+def test_the_builder_is_told_where_it_may_write_a_script(project, claude):
+    written = []
+
+    def write_a_script(seen):
+        folder = re.search(r"for scratch files, (\S+)\.", seen.prompt)[1]
+        written.append(f"{folder}/new.py")
+        return Write(written[0], "A = 1\n")
+
+    claude.when(REQUEST, write_a_script, lambda _: Shell(f"cp {written[0]} shop"))
+    assert project.json("run", REQUEST, *FLAGS)["files"] == ["shop/new.py"]
 
 
 def test_a_very_large_plan_is_built_in_forks_of_the_planners_conversation(project, claude):

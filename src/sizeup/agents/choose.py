@@ -50,8 +50,12 @@ class Abilities(msgspec.Struct, frozen=True, kw_only=True):
         if self.agent == "command" or call.access == "none":
             return ""  # the user's own program sets its own bounds
         if self.sandboxed:
-            limited = self.agent == "claude" and call.access == "write"
-            return " ".join(map(wording, ["run-anything", *(["long-commands"] if limited else [])]))
+            sentences = [wording("run-anything")]
+            if self.agent == "claude" and call.access == "write":
+                scratch = call.host.scratch_folder if call.host and call.trusted else None
+                beside = f" and, for scratch files, {scratch}" if scratch else ""
+                sentences.append(wording("long-commands", beside=beside))
+            return " ".join(sentences)
         if self.agent == "codex":
             return ""  # it has no list of commands
         commands = ", ".join(f"`{start}`" for start in allowed_commands(call, self.allow))

@@ -81,7 +81,7 @@ def _compare_tests(before: StepResult, after: StepResult, moved: Mapping[str, st
 
 
 def has_same_error(before: StepResult, after: StepResult, changed: Collection[str]) -> bool:
-    """Whether the step was seen to read each of `changed`, and still fails in the very same words."""
+    """Whether the step was seen to read each of `changed`, and fails in the very same words."""
     if any(one.ran_tests or one.did_not_load or one.timed_out for one in (before, after)):
         return False
     read_it_all = bool(changed) and set(changed) <= (after.opened or set())

@@ -133,7 +133,8 @@ class Judge:
         judged = judged._replace(older=tuple(test for test in result.failures if test in older))
         comparison = comparing.compare(before, result, moved)
         if judged.step.doubt and comparison is Comparison.UNCLEAR:
-            return judged._replace(standing=Standing.CANNOT_RUN, cause=judged.step.doubt, older=())
+            cause = f"{judged.step.doubt} ({last_line(result.output)})"
+            return judged._replace(standing=Standing.CANNOT_RUN, cause=cause, older=())
         if judged.step.role == "setup":  # An installer's complaints differ from try to try.
             comparison = Comparison.UNCLEAR
         elif comparison is Comparison.UNCLEAR and self._has_same_error(judged, before):

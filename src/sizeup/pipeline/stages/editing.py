@@ -1,6 +1,7 @@
 """The turns in which the builder edits files: a quick build, a repair, a fix or a correction."""
 
 import re
+from collections.abc import Sequence
 from contextlib import nullcontext
 from typing import Any
 
@@ -16,9 +17,10 @@ from sizeup.pipeline.stages import checking
 from sizeup.pipeline.state import Escalation, Mend, Review, State, Thread
 from sizeup.records import FILE_LIMIT
 from sizeup.request.reading import read
-from sizeup.text import one_line, tail
+from sizeup.text import head, one_line, tail
 from sizeup.workspace import commit_style
 
+_FAULT_CHARACTERS = 1200
 _DEPARTURE = r"(?i)\b(?:departures?|departed|deviat\w+)\b"
 
 
@@ -60,10 +62,16 @@ def repair(run: Run) -> Result:
         state.verification.repairs += 1
         state.verification.stuck = state.work.snapshot == state.verification.snapshot
         failing = state.verification.failing
-        failures = (f"{one.command}\n{tail(one.output, 1200)}" for one in failing)
+        failures = (f"{one.command}\n{_about(state.work.files, one.output)}" for one in failing)
         before, after = state.verification.snapshot, state.work.snapshot
         state.mends.append(Mend("check", "\n\n".join(failures), before, after))
     return result
+
+
+def _about(files: Sequence[str], output: str) -> str:
+    """The lines of a check's output that name one of `files`, or else its end."""
+    lines = [line for line in output.split("\n") if any(path in line for path in files)]
+    return head("\n".join(lines), _FAULT_CHARACTERS) or tail(output, _FAULT_CHARACTERS)
 
 
 def fix(run: Run) -> Result:

@@ -58,6 +58,12 @@ class AgentHost:
             return ()
         return confinement.folders.home, confinement.folders.scratch
 
+    @property
+    def scratch_folder(self) -> str | None:
+        """The one of `writable` that is for files that are no part of the work."""
+        confinement = self._machine.confinement
+        return confinement.folders.scratch if confinement else None
+
     def shell_folder(self) -> str:
         """Holds `shell_file`. The agent can read it, but not write it."""
         os.makedirs(folder := f"{self._machine.folder}/shell", exist_ok=True)
