@@ -81,6 +81,11 @@ def test_the_builder_is_told_where_it_may_write_a_script(project, claude):
     assert project.json("run", REQUEST, *FLAGS)["files"] == ["shop/new.py"]
 
 
+def test_each_of_the_builders_commands_starts_in_the_top_folder(project, claude):
+    claude.when_told(REQUEST, Shell("cd shop"), Shell("echo 'A = 1' > top.py"))
+    assert project.json("run", REQUEST, *FLAGS)["files"] == ["top.py"]
+
+
 def test_a_very_large_plan_is_built_in_forks_of_the_planners_conversation(project, claude):
     steps = [step(name, files=[f"shop/{name}{n}.py" for n in range(10)]) for name in "ab"]
     claude.when_told("Plan the request", Answer({"steps": steps}))

@@ -82,6 +82,8 @@ class Claude(Driver):
         env = {
             "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",
             "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
+            # Otherwise a `cd` in one command spoils the others that were sent with it.
+            "CLAUDE_BASH_MAINTAIN_PROJECT_WORKING_DIR": "1",
             "BASH_DEFAULT_TIMEOUT_MS": os.environ.get("BASH_DEFAULT_TIMEOUT_MS", patience),
         }
         if not call.trusted:  # It would attach any file that the text names after an @.
