@@ -430,3 +430,11 @@ def test_a_step_that_picks_other_tests_is_not_run_again_for_the_proof(project, s
         checked = verification.run_checks(context, workspace, Memory(), second)
     assert checked.proof.fail_without == ("test_new.py::test_new",)
     assert (shared / "runs").read_text() == "\n"
+
+
+def test_a_command_that_passed_is_not_also_named_as_not_run(project):
+    shared_step = "python -m py_compile shop/cart.py"
+    release = workflow(release=[shared_step, "./pack"])[".github/workflows/ci.yml"]
+    after_merge = release.replace("on: pull_request", "on: {push: {branches: [main]}}")
+    project.commit(workflow(ci=[shared_step]) | {".github/workflows/release.yml": after_merge})
+    assert [one.step for one in verify(project, CART, wants_proof=False).not_run] == ["./pack"]

@@ -159,13 +159,15 @@ class _Verification:
             old += one.older
             if one.standing is Standing.OLD_FAILURE and not one.older:
                 old.append(str(one.step))
+        # A job that is left to CI may repeat a command that has just passed in another.
+        passed = {str(one.step) for one in result.steps if one.standing is Standing.PASSED}
         may_ask = self._context.settings.checks is None and self._memory.recipe is None
         is_open = bool(self._choice.plan.unsettled or proof.uncovered)
         return Checked(
             work=result.work,
             verdicts=tuple(filter(None, (one.verdict() for one in result.steps))),
             notes=tuple(dict.fromkeys([*self._second.notes, *result.notes])),
-            not_run=tuple(dict.fromkeys(result.not_run)),
+            not_run=tuple(dict.fromkeys(one for one in result.not_run if one.step not in passed)),
             old_failures=tuple(dict.fromkeys(old)),
             proof=proof,
             wants_recipe=may_ask and is_open and not result.failed and proof.change != "prose",
