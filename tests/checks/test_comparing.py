@@ -1,4 +1,5 @@
 import pytest
+from msgspec.structs import replace
 
 from sizeup.checks import comparing, step_output
 from sizeup.checks.ci import purposes
@@ -41,6 +42,12 @@ def failed(output, command="check"):
 def test_a_failure_is_no_worse_only_if_that_was_seen(before, after, comparison):
     wanted = Comparison.SAME_FINDINGS if comparison == "findings" else comparison
     assert comparing.compare(failed(before), failed(after), {}) is wanted
+
+
+def test_packages_that_were_left_out_leave_an_old_failure_unclear():
+    whole, partial = failed(OLD), replace(failed(OLD), left_packages_out=True)
+    for before, after in ((whole, partial), (partial, whole), (partial, partial)):
+        assert comparing.compare(before, after, {}) is Comparison.UNCLEAR
 
 
 def test_an_old_failure_is_followed_through_a_rename():

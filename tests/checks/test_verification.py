@@ -385,34 +385,53 @@ def test_with_no_index_the_tests_run_on_the_users_packages_if_the_change_needs_n
     assert proof.evidence == (None if asks_for_more else "tested")
 
 
-def test_a_later_command_that_ran_as_a_step_of_its_own_was_reached(project):
+@pytest.mark.parametrize(
+    ("later", "is_no_worse"), [("coverage report", True), ("coverage run -m pytest", False)]
+)
+def test_an_old_failure_may_cut_off_a_script_that_only_reports(project, later, is_no_worse):
     old = TEST % ("old", [1], 9) + TEST % ("fine", [], 0)
-    project.commit({"test_old.py": old, "test_more.py": TEST % ("more", [1], 1)})
-    later = "python -m pytest -v test_more.py"
-    checks = (f"python -m pytest -v test_old.py && {later}", later)
+    project.commit({"test_old.py": old, "scripts/coverage": f"#!/bin/sh\nset -x\n{later}\n"})
+    checks = ("python -m pytest -v test_old.py && scripts/coverage",)
     checked = verify(project, CART, Settings(checks=checks, setup=()))
     assert checked.old_failures == ("test_old.py::test_old",)
-    assert checked.proof.unverified == ()
+    assert (not checked.proof.unverified) == is_no_worse
+
+
+READS_AND_FAILS = "cat shop/*.py > /dev/null; echo 'error: bad metadata'; exit 1"
 
 
 @pytest.mark.parametrize(
-    ("packaging", "is_no_worse"),
+    ("command", "program", "is_no_worse"),
     [
-        ("cat shop/*.py > /dev/null; echo 'error: bad metadata'; exit 1", True),
-        ("echo 'error: bad metadata'; exit 1", False),
-        ("grep -q 'n sum' shop/cart.py && echo 'error: other'; echo 'error: bad'; exit 1", False),
-        ("cat shop/*.py > /dev/null; echo 'error: no server'; false && python -m pytest", False),
+        ("twine check", READS_AND_FAILS, True),
+        ("twine check", "echo 'error: bad metadata'; exit 1", False),
+        ("twine check", f"grep -q 'n sum' shop/cart.py && echo error; {READS_AND_FAILS}", False),
+        ("twine check && smoke", READS_AND_FAILS, False),
+        ("smoke", READS_AND_FAILS, False),
     ],
 )
-def test_an_old_error_is_no_worse_once_the_step_has_read_the_change(
-    project, packaging, is_no_worse
+def test_an_old_error_in_packaging_is_no_worse_once_it_has_read_the_change(
+    project, tmp_path, monkeypatch, command, program, is_no_worse
 ):
+    put_on_path({"twine": program, "smoke": program}, tmp_path / "bin", monkeypatch)
     project.commit({"shop/cart.py": "def total_price(prices):\n    return 0\n"})
     edits = CART | {"test_new.py": TEST % ("new", [1], 1)}
-    checks = (packaging, "python -m pytest -v test_new.py")
-    proof = verify(project, edits, Settings(checks=checks, setup=())).proof
-    assert (not proof.unverified) == is_no_worse
-    assert proof.fail_without == ("test_new.py::test_new",)  # whatever the verdict
+    checks = (command, "python -m pytest -v test_new.py")
+    checked = verify(project, edits, Settings(checks=checks, setup=()))
+    assert verdicts(checked)[command] == "failed before"
+    assert (not checked.proof.unverified) == is_no_worse
+    assert checked.proof.fail_without == ("test_new.py::test_new",)  # whatever the verdict
+
+
+def test_a_new_test_that_a_class_inherits_shows_the_change(project):
+    cases = "from shop.cart import total_price\n\n\nclass Cases:\n"
+    method = "    def test_%s(self):\n        assert total_price(%s) == %d\n"
+    heir = "from tests.cases import Cases\n\n\nclass TestCart(Cases):\n    pass\n"
+    before = cases + method % ("empty", [], 0)
+    project.commit({"tests/__init__.py": "", "tests/cases.py": before, "tests/test_heir.py": heir})
+    edits = CART | {"tests/cases.py": before + method % ("one", [1], 1)}
+    checked = verify(project, edits, Settings(checks=("python -m pytest -v",), setup=()))
+    assert checked.proof.fail_without == ("tests/test_heir.py::TestCart::test_one",)
 
 
 def test_a_step_that_picks_other_tests_is_not_run_again_for_the_proof(project, shared):

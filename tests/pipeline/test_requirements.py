@@ -62,6 +62,12 @@ def test_choices_are_kept_wherever_the_builder_put_them():
         ({"departures": ["No CSV", "No TSV"]}, ["No CSV; No TSV"]),
         ({"departures": []}, []),
         ({"departure": "None"}, []),
+        ({"departures": "No departures."}, []),
+        ({"departures": "None - did as asked"}, []),
+        ({"departures": "None, but for the CSV"}, ["None, but for the CSV"]),
+        ({"departures": [{"id": 1, "departure": ""}]}, []),
+        ({"departures": [{"id": 1, "departure": "No CSV"}]}, ["No CSV"]),
+        ({"departures": {"1": None, "2": "No CSV"}}, ["No CSV"]),
     ],
 )
 def test_a_departure_counts_though_it_names_no_requirement(beside, departures):

@@ -40,7 +40,7 @@ class Comparison(Enum):
     WORSE = "it fails in a way that it did not"
     SAME_TESTS = "the same tests ran, and no other failed"
     SAME_FINDINGS = "it names files, as a linter does, and has found nothing new"
-    SAME_ERROR = "it runs no tests, read all the changed code, and ends with the same error"
+    SAME_ERROR = "it only packages, read all the changed code, and ends with the same error"
     UNCLEAR = "it fails as before, but may not have got as far as the change"
 
 
@@ -61,7 +61,8 @@ def compare(before: StepResult | None, after: StepResult, moved: Mapping[str, st
             known[renamed] += times
     if not Counter(after.complaints) <= known:
         return Comparison.WORSE
-    if after.has_findings and not (after.stopped_early or after.did_not_load):
+    is_partial = after.stopped_early or after.did_not_load or after.left_packages_out
+    if after.has_findings and not is_partial:
         return Comparison.SAME_FINDINGS
     return Comparison.UNCLEAR
 
@@ -73,6 +74,8 @@ def _compare_tests(before: StepResult, after: StepResult, moved: Mapping[str, st
         return Comparison.WORSE
     if after.stopped_early:
         return Comparison.UNCLEAR if before.stopped_early else Comparison.WORSE
+    if before.left_packages_out or after.left_packages_out:  # Which ones is a matter of timing.
+        return Comparison.UNCLEAR
     if lost_tests(before, after, moved) or not (after.passes or after.passes_counted):
         return Comparison.UNCLEAR
     if not (before.passes and after.passes) and after.passes_counted < before.passes_counted:
@@ -81,8 +84,8 @@ def _compare_tests(before: StepResult, after: StepResult, moved: Mapping[str, st
 
 
 def has_same_error(before: StepResult, after: StepResult, changed: Collection[str]) -> bool:
-    """Whether the step was seen to read each of `changed`, and fails in the very same words."""
-    if any(one.ran_tests or one.did_not_load or one.timed_out for one in (before, after)):
+    """Whether the step was seen to read each of `changed`, and has the same complaints."""
+    if before.timed_out or after.timed_out:
         return False
     read_it_all = bool(changed) and set(changed) <= (after.opened or set())
     return read_it_all and bool(after.complaints) and after.complaints == before.complaints

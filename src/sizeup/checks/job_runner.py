@@ -183,7 +183,7 @@ class JobRunner:
             lines, exit_code=exit_code, command=step.command, folder=step.folder, files=self._files
         )
         if not result.passed and languages.left_packages_out(self._tree, step.folder, lines):
-            result = replace(result, stopped_early=True)
+            result = replace(result, left_packages_out=True)
         withheld = None if result.passed else self.workspace.withheld(result.output)
         return replace(result, log=self.log, withheld=withheld or "")
 

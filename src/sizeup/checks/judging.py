@@ -150,11 +150,12 @@ class Judge:
         )
 
     def _has_same_error(self, judged: JudgedStep, before: StepResult) -> bool:
-        """A step that is meant to run tests, and ran none, has not got far enough."""
+        """Only packaging counts. A program of the project's may fail alike over a new fault."""
+        step, tree = judged.step, Tree(self._workspace.path, self._workspace.files)
+        if not purposes.only_packages(task_text.written_out(tree, step.folder, step.command)):
+            return False
         code = [file.path for file in self._files() if file.role == "code" and file.new is not None]
-        return comparing.has_same_error(before, judged.result, code) and not any(
-            map(purposes.runs_tests, self._scripts(judged.step))
-        )
+        return comparing.has_same_error(before, judged.result, code)
 
     def _files(self) -> Sequence[code_changes.File]:
         context, root = self._context, self._workspace.repo.root
@@ -171,17 +172,15 @@ class Judge:
             for test in code_changes.old_tests(file)
         }
 
-    def _scripts(self, step: CiStep) -> list[str]:
-        """The step's command, and the project's own scripts and tasks that it starts."""
-        tree = Tree(self._workspace.path, self._workspace.files)
-        behind = task_text.behind(tree, step.folder, step.command)
-        return [step.command, *behind, task_text.written_out(tree, step.folder, step.command)]
-
     def _unreached(self, step: CiStep, result: StepResult) -> tuple[str, ...]:
+        tree = Tree(self._workspace.path, self._workspace.files)
+        scripts = [step.command, *task_text.behind(tree, step.folder, step.command)]
+        scripts.append(task_text.written_out(tree, step.folder, step.command))
         later = (
             line
-            for script in self._scripts(step)
+            for script in scripts
             for line in purposes.checks_after_failure(script, tests_failed=bool(result.failures))
+            if not purposes.only_reports_coverage(task_text.written_out(tree, step.folder, line))
         )
         return tuple(dict.fromkeys(later))
 

@@ -124,9 +124,14 @@ class Pinning:
     def _ran_only_others(self, result: StepResult) -> bool:
         """A step that picks tests by a marker opens the changed files, and may run none of them."""
         changed = self._experiments.changed_tests
-        return bool(result.passes) and all(
-            file.defines_tests and all(is_in_other_file(name, file) for name in result.tests)
-            for file in changed
+        if not result.passes or not all(file.defines_tests for file in changed):
+            return False
+        new = [test.name for tests in self._new_tests.values() for test in tests]
+        return all(
+            all(is_in_other_file(reported, file) for file in changed)
+            # A runner puts an inherited test in the file of the class that inherits it.
+            and not any(names_test(reported, name) for name in new if name in reported)
+            for reported in result.tests
         )
 
     def _may_run_tests(self, one: JudgedStep) -> bool:

@@ -164,12 +164,9 @@ class Prover:
                 self._notes.append(f"{one.step.quoted}: {one.cause}")
 
     def _name_unreached_checks(self, one: JudgedStep) -> None:
-        ran_anyway = {str(other.step) for other in self._checks if other is not one}
-        if not (unreached := [line for line in one.unreached if line not in ran_anyway]):
-            return
-        later = some([f"`{line}`" for line in unreached], 3)
+        later = some([f"`{line}`" for line in one.unreached], 3)
         sentence = f"{one.step.quoted} fails without this change too, so {later} may not have run."
-        if any(map(purposes.runs_tests, unreached)):
+        if any(map(purposes.runs_tests, one.unreached)):
             self._unverified.append(sentence)
             self._remedy = "Fix the old failure, or give each command a step of its own."
         else:

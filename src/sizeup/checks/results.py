@@ -21,6 +21,7 @@ class StepResult(msgspec.Struct, frozen=True, kw_only=True):
     passes_counted: int = 0  # by the runner's own summary
     found_no_tests: bool = False
     stopped_early: bool = False
+    left_packages_out: bool = False  # a runner of many packages did not get to them all
     did_not_load: bool = False  # a test file could not be imported or compiled
 
     # The lines that tell of trouble, without their numbers, and how often each was printed.

@@ -5,7 +5,6 @@ and a fresh one is sent all that it needs to stand alone.
 """
 
 import hashlib
-import os
 import re
 from collections.abc import Iterable, Sequence
 from functools import partial
@@ -189,12 +188,12 @@ def change(run: Run, since: str) -> list[str]:
 
 
 def _new_test_files(run: Run, since: str) -> list[str]:
-    """The added files whose tests were seen to pass, unless tests are all that changed."""
+    """The added files whose tests passed and are in no doubt, unless only tests changed."""
     proof, work = run.state.verification.proof, run.state.work.snapshot
     if not proof or proof.change != "code":
         return []
     added = objects.changed(run.repo.root, since, work, "--find-renames", "--diff-filter=A")
-    passed = {os.path.basename(name.partition("::")[0]) for name in proof.new_tests}
-    return [path for path in added if is_test(path) and os.path.basename(path) in passed][
-        :LIST_ITEMS
-    ]
+    passed = {name.partition("::")[0] for name in proof.new_tests}
+    doubts = " ".join((*proof.review, *proof.unverified))
+    settled = [path for path in added if is_test(path) and path in passed and path not in doubts]
+    return settled[:LIST_ITEMS]

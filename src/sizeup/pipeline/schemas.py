@@ -30,6 +30,7 @@ _ADMISSION = (
 
 
 _NO_DEPARTURE = ("none", "no", "n/a", "null", "false", "_")
+_DENIAL = r"(?i)(?:no (?:departure|deviation)s?|none)(?:\W*$|\W+(?:(?:did|done) )?as asked\W*$)"
 
 Sentence = Annotated[str, hints(line=500)]
 _Entry = dict[str, object]  # a requirement, as it was written
@@ -151,8 +152,20 @@ def _entries(requirements: object) -> list[_Entry]:
 
 def _loose_departures(value: object) -> list[_Entry]:
     """A departure that is tied to no requirement is one from the request as a whole."""
-    said = [str(one) for one in _as_list(value) if keyword(str(one)) not in _NO_DEPARTURE]
-    return [{"text": "The request", "departure": "; ".join(said)}] if said else []
+    tied: list[_Entry] = []
+    said: list[str] = []
+    for one in _as_list(value):
+        if isinstance(one, dict) and "departure" in one:
+            tied += [one] if _departure(one["departure"]) else []
+        else:
+            said += filter(None, map(_departure, one.values() if isinstance(one, dict) else [one]))
+    return [*tied, *([{"text": "The request", "departure": "; ".join(said)}] if said else [])]
+
+
+def _departure(value: object) -> str:
+    """What was written, or nothing if it only says that there is no departure."""
+    text = head(" ".join(str(value or "").split()), 500)
+    return "" if keyword(text) in _NO_DEPARTURE or re.match(_DENIAL, text) else text
 
 
 def _requirements(entries: list[_Entry]) -> tuple[RequirementAnswer, ...]:
@@ -162,11 +175,10 @@ def _requirements(entries: list[_Entry]) -> tuple[RequirementAnswer, ...]:
     """
     found = []
     for fields in entries:
-        departure = head(" ".join(str(fields.get("departure") or "").split()), 500)
+        departure = _departure(fields.get("departure"))
         if number := re.fullmatch(r"\D?(\d{1,4})\.?", str(fields.get("id"))):
             fields = {**fields, "id": int(number[1])}
         answer = answers.parse(json.dumps(fields), RequirementAnswer, drop_unfit=True)
-        departure = "" if keyword(departure) in _NO_DEPARTURE else departure
         found.append(
             replace(answer, departure=None if fields.get("departure") is None else departure)
         )

@@ -100,6 +100,13 @@ _STATIC = re.compile(
     r"(?i)lint|check|(?<![a-z])(?:fmt|format|types?|typing|tsc|mypy|pyright|ruff|flake8|vet|clippy"
     r"|rubocop|pre-commit|prettier)(?![a-z])"
 )
+# These run none of the project's own code, so no test can hide in them.
+_PACKAGING = (
+    r"(?:\$\{\w+\}|\S*/)?(?:uv run (?:--with \S+ )?|uvx |npx |python3? -m (?=twine|mkdocs))?"
+    r"(?:python3? -m build|twine check|check-manifest|(?:uv|poetry|hatch|flit|pdm|mkdocs) build"
+    r"|(?:npm|pnpm|yarn) pack|publint)(?: |$)"
+)
+_COVERAGE_REPORT = r"\bcoverage (?!run)"  # It only reports on tests that have run.
 _JOB_NAMES = {
     PUBLISHES: r"deploy(?:ment)?|publish|release|(?:gh|github).pages",
     BENCHMARK: r"bench(?:marks?)?|codspeed|perf|performance|fuzz(?:ing)?",
@@ -145,7 +152,7 @@ def _reason(line: str) -> str | None:
 
 def may_reach_out(script: str) -> bool:
     """Whether any word suggests that a script acts beyond its folder. This errs towards yes."""
-    lines = (" ".join(words) for words in shell.commands(script) if words[0] not in _PLUMBING)
+    lines = _working_lines(script)
     outward = any(_OUTWARD.search(re.sub(r"\S*tests?[_/]\S*", "", line)) for line in lines)
     return outward or bool(_OUTSIDE_PATH.search(script))
 
@@ -154,7 +161,7 @@ def may_check(script: str) -> bool:
     """Whether a step does more than install, print, and move files about."""
     if re.search("GITHUB_(?:OUTPUT|ENV|PATH)", script) and not looks_like_check(script):
         return False
-    lines = [" ".join(words) for words in shell.commands(script) if words[0] not in _PLUMBING]
+    lines = _working_lines(script)
     working = any(not languages.is_install(line) for line in lines)
     return (working or bool(re.search(r"(?m)^\s*\[", script))) and not languages.is_install(script)
 
@@ -172,12 +179,26 @@ def only_calls_servers(script: str) -> bool:
     return bool(programs) and programs <= {"curl", "wget", "nc"}
 
 
+def only_packages(script: str) -> bool:
+    """Whether a script does nothing but build a package or a manual, and look it over."""
+    lines = _working_lines(script)
+    return bool(lines) and all(re.match(_PACKAGING, line) for line in lines)
+
+
+def only_reports_coverage(script: str) -> bool:
+    lines = _working_lines(script)
+    return bool(lines) and all(re.search(_COVERAGE_REPORT, line) for line in lines)
+
+
+def _working_lines(script: str) -> list[str]:
+    return [" ".join(words) for words in shell.commands(script) if words[0] not in _PLUMBING]
+
+
 def runs_tests(script: str) -> bool:
-    lines = (" ".join(words) for words in shell.commands(script) if words[0] not in _PLUMBING)
     return any(
         looks_like_tests(re.sub(r"^test .*|\S*tests?/\S*", "", line))
         and not languages.is_install(line)
-        for line in lines
+        for line in _working_lines(script)
         if not looks_static(line) or re.search("pytest|make check|gradle", line)
     )
 
@@ -211,7 +232,7 @@ def checks_after_failure(script: str, *, tests_failed: bool) -> list[str]:
         line
         for line in lines
         if may_check(line) and (runs_tests(line) or looks_static(line))
-        if not re.search(r"\bcoverage (?!run)", line)  # It only reports on tests that have run.
+        if not re.search(_COVERAGE_REPORT, line)
     ]
     if tests_failed:
         checks = list(dropwhile(lambda line: not runs_tests(line), checks))
