@@ -152,14 +152,16 @@ def _entries(requirements: object) -> list[_Entry]:
 
 def _loose_departures(value: object) -> list[_Entry]:
     """A departure that is tied to no requirement is one from the request as a whole."""
-    tied: list[_Entry] = []
+    entries: list[_Entry] = []
     said: list[str] = []
     for one in _as_list(value):
         if isinstance(one, dict) and "departure" in one:
-            tied += [one] if _departure(one["departure"]) else []
+            entries += [one] if _departure(one["departure"]) else []
         else:
             said += filter(None, map(_departure, one.values() if isinstance(one, dict) else [one]))
-    return [*tied, *([{"text": "The request", "departure": "; ".join(said)}] if said else [])]
+    if said:
+        entries.append({"text": "The request", "departure": "; ".join(said)})
+    return entries
 
 
 def _departure(value: object) -> str:
