@@ -244,6 +244,23 @@ def test_a_reproduced_gap_is_fixed_and_seen_to_pass(planned, run):
     assert (result["status"], result["files"]) == ("done", ["shop/a.py", "shop/cart.py"])
 
 
+def test_the_report_tells_what_was_said_after_a_fix_from_what_was_said_before(script, run):
+    before = {"status": "done", "choices": ["Round down"]}
+    after = {"status": "done", "choices": ["Round down", "Round half up"]}
+    script.plan(step("a")).on("build", when="## The gaps", write=FIXED, say=after)
+    script.on("build", write=made("a"), say=before)
+    script.on(
+        "review", times=1, say=finding("grep -q 'sum(prices)' shop/cart.py") | {"notes": ["A"]}
+    )
+    script.on("review", say={"gaps": [], "notes": ["B"]})
+
+    result = run("--full")
+
+    assert result["choices"] == ["Round down", "In a later fix: Round half up"]
+    remarks = [note for note in result["notes"] if "remarked" in note]
+    assert remarks == ["The reviewer remarked: A", "After a fix, the reviewer remarked: B"]
+
+
 def test_a_finding_that_only_the_reviewers_own_edit_shows_is_a_note(planned, run):
     planned.on("review", write={"broken": ""}, say=finding("test ! -e broken"))
     result = run("--full")

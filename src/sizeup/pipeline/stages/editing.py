@@ -154,7 +154,12 @@ def edit(
         run.note(f"To confirm it yourself: {one_line(reply.verify, 500)}")
     with run.lock:
         state.requirements = requirements.merged(state.requirements, reply.requirements)
-        state.account.choices = list(dict.fromkeys([*state.account.choices, *reply.choices]))
+        # A fix may overturn an earlier choice, so the report must show which is the later.
+        when = "In a later fix: " if state.review.gaps else ""
+        new = [one for one in reply.choices if one not in state.account.choices]
+        state.account.choices = list(
+            dict.fromkeys([*state.account.choices, *(when + one for one in new)])
+        )
     return reply
 
 

@@ -127,7 +127,8 @@ def _ask_reviewer(run: Run, stage: str, opening: str, lenses: list[str]) -> Outc
     # The reviewer's own edits are undone by now, so a reproduction sees only the work.
     trusting = _is_users_program(run, stage)
     found = gaps.sort(answer.gaps, _quotable(run), attempt, take_on_trust=trusting)
-    remarks = [f"The reviewer remarked: {note}" for note in answer.notes]
+    who = "After a fix, the reviewer" if review.gaps else "The reviewer"
+    remarks = [f"{who} remarked: {note}" for note in answer.notes]
     run.note(*(" ".join(head(note, 700).split()) for note in (*found.notes, *remarks)))
 
     withdrawn = [one for number, one in enumerate(failing, 1) if number in answer.withdrawn]
