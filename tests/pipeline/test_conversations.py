@@ -50,6 +50,7 @@ def test_a_full_run_is_two_conversations_that_hear_each_thing_once(project, clau
     assert all(text in builder.prompt for text in ("Plan the request", "Make a", "checks now fail"))
     assert builder.prompt.count(REQUEST) == builder.prompt.count("## How to work") == 1
     assert "Lens: adversarial" in first.requests[0].prompt
+    assert f"From commit {project.git('rev-parse', 'HEAD')[:12]}:" in first.requests[0].prompt
     assert "Plan the request" not in first.requests[0].text
     assert reviewer.prompt.count(REQUEST) == reviewer.prompt.count("+A = 1") == 1
     assert "+    return sum(prices)" in second.requests[0].latest()[0]

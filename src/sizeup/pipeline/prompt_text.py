@@ -181,7 +181,7 @@ def change(run: Run, since: str) -> list[str]:
     cut = "The diff was cut here. Read the other changed files yourself."
     left_out = f"These new test files pass, and are not shown:\n{bullets(tests)}"
     return [
-        fenced(text[:DIFF_CHARACTERS]) if text else "",
+        f"From commit {since[:12]}:\n{fenced(text[:DIFF_CHARACTERS])}" if text else "",
         cut if len(text) > DIFF_CHARACTERS else "",
         left_out if tests else "",
     ]
