@@ -248,3 +248,16 @@ def test_the_agent_hears_that_set_up_failed_and_the_report_names_the_step_on_one
     assert "Installing with `npm ci; npm install left-pad` failed (npm " in told
     assert "npm ci; npm install left-pad" in done.stdout
     assert "npm ci\n" not in done.stdout
+
+
+def test_a_report_counts_the_old_failures_that_it_has_no_room_for(project, script):
+    old = "".join(f"def test_old_{n}():\n    assert False\n\n\n" for n in range(11))
+    settings = 'checks = ["python -m pytest"]\nsetup = []\n'
+    project.commit({"test_old.py": f"{old}def test_fine():\n    pass\n", "sizeup.toml": settings})
+    script.on("build", write=FIXED)
+
+    report = project.sizeup("run", "--quick", "Fix total_price", *script.args, code=None).stdout
+
+    assert report.count("fails without this change too") == 8
+    assert "and 3 more, which `sizeup show" in report
+    assert len(project.json("show", code=None)["old_failures"]) == 11

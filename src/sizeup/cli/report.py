@@ -24,6 +24,7 @@ COLOURS = {
     "paused": "yellow",
 }
 _FILES_SHOWN = 12
+_OLD_FAILURES_SHOWN = 8
 _VERBS = ("try", "open", "discard")
 
 
@@ -57,9 +58,7 @@ def show(result: RunResult, folder: str) -> None:
         "files": _files(result),
         "checks": [f"{on_one_line(step)}: {verdict}" for step, verdict in result.checks.items()],
         "not run": list(dict.fromkeys(map(str, result.not_run))),
-        "older": [
-            f"{on_one_line(one)} fails without this change too" for one in result.old_failures
-        ],
+        "older": _old_failures(result),
         "evidence": [result.evidence and f"{result.evidence}: {EVIDENCE[result.evidence]}"],
         "commits": [f"{commits} on {result.branch}" if result.branch else commits],
         "saved": [result.saved_ref and f"{result.saved_ref}; see `sizeup show {result.id} --diff`"],
@@ -102,6 +101,13 @@ def _files(result: RunResult) -> Iterable[str]:
         yield f"{path:{width}}  +{lines[0]} -{lines[1]}" if lines and any(lines) else path
     if len(result.files) > _FILES_SHOWN:
         yield f"and {len(result.files) - _FILES_SHOWN} more"
+
+
+def _old_failures(result: RunResult) -> Iterable[str]:
+    for one in result.old_failures[:_OLD_FAILURES_SHOWN]:
+        yield f"{on_one_line(one)} fails without this change too"
+    if rest := result.old_failures[_OLD_FAILURES_SHOWN:]:
+        yield f"and {len(rest)} more, which `sizeup show {result.id} --json` lists"
 
 
 def _place(folder: str) -> str:
