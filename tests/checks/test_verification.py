@@ -457,3 +457,11 @@ def test_a_command_that_passed_is_not_also_named_as_not_run(project):
     after_merge = release.replace("on: pull_request", "on: {push: {branches: [main]}}")
     project.commit(workflow(ci=[shared_step]) | {".github/workflows/release.yml": after_merge})
     assert [one.step for one in verify(project, CART, wants_proof=False).not_run] == ["./pack"]
+
+
+def test_a_namesake_in_another_file_is_not_taken_for_a_new_test(project):
+    project.commit({"test_other.py": "def test_save():\n    pass\n"})
+    new = "from shop.store import save\n\n\ndef test_save():\n    assert save() == 1\n"
+    edits = {"shop/store.py": "def save():\n    return 1\n", "test_store.py": new}
+    checked = verify(project, edits, Settings(checks=("python -m pytest -v",), setup=()))
+    assert checked.proof.fail_without == ("test_store.py::test_save",)

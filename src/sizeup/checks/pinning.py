@@ -3,11 +3,12 @@
 import os
 import re
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 from sizeup.checks import code_changes, comparing, variants
 from sizeup.checks.ci import purposes
+from sizeup.checks.code_changes import File
 from sizeup.checks.defined_tests import DefinedTest, names_test
 from sizeup.checks.experiments import Experiments, Way
 from sizeup.checks.judging import JudgedStep
@@ -115,9 +116,9 @@ class Pinning:
             return [str(one.step)] if result.passed else []
         # A test that could not even be loaded counts only if it uses what the change defines.
         not_loaded = without.did_not_load or len(failing) < len(without.failures) - len(one.older)
-        for test in self._tests_of_new_names if not_loaded else ():
-            if not any(names_test(reported, test.name) for reported in without.tests):
-                failing += [name for name in result.passes if names_test(name, test.name)]
+        for file, test in self._tests_of_new_names if not_loaded else ():
+            if not _names_of(test, file, without.tests):
+                failing += _names_of(test, file, result.passes)
                 failing += [test.name] if not result.passes else []
         return failing
 
@@ -189,7 +190,7 @@ class Pinning:
         return any(file.is_source for file in self._experiments.files)
 
     @cached_property
-    def _tests_of_new_names(self) -> list[DefinedTest]:
+    def _tests_of_new_names(self) -> list[tuple[File, DefinedTest]]:
         names: set[str] = set()
         for file in self._experiments.files:
             if file.is_source and file.new is not None:
@@ -200,13 +201,22 @@ class Pinning:
         # Keywords may be new to a file too, but only a name from the project is imported or called.
         used = r"([A-Za-z_]\w*)(?=[(.{:,)\]])"
         return [
-            test
-            for tests in self._new_tests.values()
+            (file, test)
+            for file, tests in self._new_tests.items()
             for test in tests
             if not (names - {"self"}).isdisjoint(
                 re.findall(used, test.text.partition("\n")[2] or test.text)
             )
         ]
+
+
+def _names_of(test: DefinedTest, file: File, reported: Iterable[str]) -> list[str]:
+    """A runner's names for this test, without its namesakes in other files."""
+    return [
+        name
+        for name in reported
+        if names_test(name, test.name) and not is_in_other_file(name, file)
+    ]
 
 
 def _passes_now(result: StepResult, test: str) -> bool:
