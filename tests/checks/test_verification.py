@@ -318,6 +318,18 @@ def test_the_file_of_old_failures_has_findings_and_says_when_it_is_whole(project
     assert late.splitlines()[1:] == ["shop/cart.py:3: error: unused import"]
 
 
+def test_the_agent_is_told_a_check_that_names_one_of_cis_variables(project):
+    command = "python -m pytest --junitxml=$RUNNER_TEMP/report.xml"
+    project.commit(workflow(ci=[command]))
+    with (
+        workspace_of(project, {}) as (context, workspace),
+        SecondWorkspace(context, workspace) as second,
+    ):
+        second.works_ahead = False
+        told = preparing.start_base(context, workspace, Memory(), second, [])
+    assert command in told.commands
+
+
 def test_a_failing_new_test_comes_back_before_the_round_is_over(project, monkeypatch):
     monkeypatch.setattr(verification, "END_EARLY_AFTER_SECONDS", 0)
     project.commit({"test_a.py": "import time\n\n\ndef test_slow():\n    time.sleep(3600)\n"})

@@ -22,7 +22,6 @@ BASE_DELAY_SECONDS = 2
 MOST_COMMANDS_TOLD = 12
 MOST_FAILURES_TOLD = 10  # for each check
 MOST_FAILURES_IN_FILE = 1000
-_RUNNER_VARIABLE = r"\$\{?(?:RUNNER|GITHUB)_"  # The agent's shell has none of these.
 
 
 class Briefing(NamedTuple):
@@ -84,7 +83,6 @@ def start_base(
     if plan.from_ci and tests and all(_lacks_its_program(step, workspace) for step in tests):
         usual = languages.usual_jobs(Tree(workspace.path, workspace.files))
         steps = _checks_of(usual) + [step for step in steps if step not in tests]
-    steps = [step for step in steps if not re.search(_RUNNER_VARIABLE, step.command)]
     commands = list(dict.fromkeys(on_one_line(str(step)) for step in steps))
     return Briefing(
         tuple(commands[:MOST_COMMANDS_TOLD]),
