@@ -74,7 +74,8 @@ def _compare_tests(before: StepResult, after: StepResult, moved: Mapping[str, st
         return Comparison.WORSE
     if after.stopped_early:
         return Comparison.UNCLEAR if before.stopped_early else Comparison.WORSE
-    if before.left_packages_out or after.left_packages_out:  # Which ones is a matter of timing.
+    # Timing decides which packages a runner leaves out, so that is never held against the change.
+    if before.left_packages_out or after.left_packages_out:
         return Comparison.UNCLEAR
     if lost_tests(before, after, moved) or not (after.passes or after.passes_counted):
         return Comparison.UNCLEAR

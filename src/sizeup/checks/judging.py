@@ -150,7 +150,7 @@ class Judge:
         )
 
     def _has_same_error(self, judged: JudgedStep, before: StepResult) -> bool:
-        """Only packaging counts. A program of the project's may fail alike over a new fault."""
+        """Only packaging counts. In a project's own script, an old error can hide a new one."""
         step, tree = judged.step, Tree(self._workspace.path, self._workspace.files)
         if not purposes.only_packages(task_text.written_out(tree, step.folder, step.command)):
             return False

@@ -125,7 +125,7 @@ def numbered_requirements(state: State) -> Section:
 
 
 def where_to_look(run: Run) -> Section:
-    """A conversation that goes on has found its way already."""
+    """Only for a fresh conversation. One that goes on knows the files already."""
     items = list(run.state.decided.look_first)
     return Section("Where a search suggests looking first", items, "fresh", listed=True)
 

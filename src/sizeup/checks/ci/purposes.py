@@ -100,7 +100,7 @@ _STATIC = re.compile(
     r"(?i)lint|check|(?<![a-z])(?:fmt|format|types?|typing|tsc|mypy|pyright|ruff|flake8|vet|clippy"
     r"|rubocop|pre-commit|prettier)(?![a-z])"
 )
-# These run none of the project's own code, so no test can hide in them.
+# Commands that build a package or a manual, or look one over. They are no test runners.
 _PACKAGING = (
     r"(?:\$\{\w+\}|\S*/)?(?:uv run (?:--with \S+ )?|uvx |npx |python3? -m (?=twine|mkdocs))?"
     r"(?:python3? -m build|twine check|check-manifest|(?:uv|poetry|hatch|flit|pdm|mkdocs) build"
